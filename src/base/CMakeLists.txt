@@ -1,0 +1,2 @@
+find_package(OpenSSL REQUIRED COMPONENTS Crypto)
+stoker_library(base DEPENDS OpenSSL::Crypto)

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "base/channel.h"
+#include "base/clock.h"
+
+namespace stoker {
+
+// No shell reads it. The child inherits no variable whose name ends in API_KEY.
+struct Command {
+  std::vector<std::string> arguments;              // the first is the program, looked up on $PATH
+  std::map<std::string, std::string> environment;  // set on top of ours
+};
+
+struct Exit {
+  int code = 0;    // meaningful where signal is 0
+  int signal = 0;  // the signal that ended the process
+
+  bool ok() const { return code == 0 && signal == 0; }
+  std::string describe() const;
+};
+
+// A child that we speak to over its standard input and output. It has a process group of its own, so Ctrl-C
+// reaches only us; the group is killed with this object.
+class ChildProcess {
+ public:
+  // Throws EnvironmentError if the program cannot be started.
+  explicit ChildProcess(const Command& command);
+  ~ChildProcess();
+  ChildProcess(const ChildProcess&) = delete;
+  ChildProcess& operator=(const ChildProcess&) = delete;
+
+  Channel& channel() { return channel_; }
+
+  // Kills the child if it still runs, and says how it ended.
+  Exit stop();
+
+  // The end of what it has written to standard error.
+  std::string error_output() const;
+
+ private:
+  pid_t id_ = 0;
+  Exit exit_;
+  Channel channel_;
+  Descriptor errors_;
+};
+
+struct Finished {
+  Exit exit;
+  bool timed_out = false;
+  std::string output;
+  std::string error_output;  // its end, if it was long
+};
+
+// Runs a program to its end or to the deadline. Throws EnvironmentError if it cannot be started.
+Finished run_process(const Command& command, std::string_view input, Instant deadline);
+
+// For a child's main(): ends this process when its parent has gone, even if the main thread is stuck.
+void exit_with_parent();
+
+}  // namespace stoker

@@ -1,0 +1,1 @@
+stoker_library(cli DEPENDS stoker_report stoker_spec)

@@ -1,0 +1,1 @@
+stoker_library(compile DEPENDS stoker_kernel stoker_cuda_headers)

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "kernel/kernel_file.h"
+
+namespace stoker {
+
+enum class CodeKind : uint8_t { Cubin, Ptx };  // a GPU takes the first, the emulator the second
+
+struct CompileRequest {
+  KernelFile file;
+  Constants constants;
+  std::string arch = "sm_90a";
+  CodeKind kind = CodeKind::Cubin;
+};
+
+struct Binary {
+  CodeKind kind = CodeKind::Cubin;
+  std::string image;                           // PTX carries .loc lines of the kernel file
+  std::map<std::string, std::string> symbols;  // each kernel's name in the plan, to its name in the image
+};
+
+struct Compiled {
+  std::optional<Binary> binary;  // nothing if the code does not compile, or not in time
+  std::string log;               // diagnostics, with the kernel file's name and lines
+};
+
+class Compiler {
+ public:
+  virtual ~Compiler() = default;
+
+  // Blocks until done. Any number of threads may call at once.
+  virtual Compiled compile(const CompileRequest& request) = 0;
+
+  // How many compiles make progress together.
+  virtual int parallelism() const = 0;
+};
+
+}  // namespace stoker

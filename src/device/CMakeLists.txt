@@ -1,0 +1,3 @@
+stoker_library(device DEPENDS stoker_compile)
+add_subdirectory(cuda)
+add_subdirectory(emulator)

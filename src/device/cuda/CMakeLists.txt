@@ -1,0 +1,1 @@
+stoker_library(cuda DEPENDS stoker_device)

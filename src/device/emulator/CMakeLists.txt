@@ -1,0 +1,1 @@
+stoker_library(emulator HOT DEPENDS stoker_device)

@@ -1,0 +1,1 @@
+stoker_library(graph DEPENDS stoker_base)

@@ -1,0 +1,57 @@
+#include "graph/graph.h"
+
+#include <array>
+
+namespace stoker {
+namespace {
+
+// In the order of the enums.
+// clang-format off
+constexpr std::array<std::string_view, static_cast<size_t>(Op::Where) + 1> kOpNames{
+    "input", "constant", "size", "table", "iota",
+    "view", "concat", "gather", "scatter", "reduce", "scan", "contract", "sort", "argsort",
+    "cast", "neg", "abs", "sign", "floor", "ceil", "trunc", "rint", "sqrt", "cbrt", "exp", "exp2", "expm1",
+    "log", "log2", "log10", "log1p", "sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh",
+    "asinh", "acosh", "atanh", "erf", "erfc", "lgamma", "not",
+    "add", "sub", "mul", "div", "floordiv", "mod", "fmod", "pow", "max", "min", "atan2", "hypot", "logaddexp",
+    "copysign", "and", "or", "xor", "shl", "shr", "lt", "le", "eq", "ne",
+    "where"};
+// clang-format on
+constexpr std::array<std::string_view, 8> kCombineNames{"sum", "mean",   "prod",   "max",
+                                                        "min", "argmax", "argmin", "set"};
+
+int64_t product_of_values(const Shape& shape) {
+  int64_t count = 1;
+  for (const Size& extent : shape) count *= extent.value();
+  return count;
+}
+
+}  // namespace
+
+std::string_view op_name(Op op) { return kOpNames.at(static_cast<size_t>(op)); }
+
+std::string_view combine_name(Combine combine) { return kCombineNames.at(static_cast<size_t>(combine)); }
+
+int64_t Node::count() const { return product_of_values(shape); }
+
+int64_t Tensor::count() const { return product_of_values(shape); }
+
+Constants Graph::dim_values() const {
+  Constants values;
+  for (const Dim& dim : dims) values[dim.name] = dim.value;
+  return values;
+}
+
+Shape contraction_loops(const Graph& graph, const Node& node) {
+  Shape loops = node.shape;
+  const Shape& left_shape = graph.nodes[node.args[0]].shape;
+  for (size_t axis = 0; axis < node.left.size(); ++axis) {
+    const auto loop = static_cast<size_t>(node.left[axis]);
+    if (loop < node.shape.size()) continue;
+    if (loop >= loops.size()) loops.resize(loop + 1);
+    loops[loop] = left_shape[axis];
+  }
+  return loops;
+}
+
+}  // namespace stoker

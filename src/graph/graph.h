@@ -1,0 +1,103 @@
+#pragma once
+
+// The traced op. docs/graph.md defines each primitive.
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "graph/dtype.h"
+#include "graph/size.h"
+
+namespace stoker {
+
+// clang-format off
+enum class Op : uint8_t {
+  Input, Constant, Size, Table, Iota,
+  View, Concat, Gather, Scatter, Reduce, Scan, Contract, Sort, Argsort,
+  // Elementwise, from here on. With one argument:
+  Cast, Neg, Abs, Sign, Floor, Ceil, Trunc, Rint, Sqrt, Cbrt, Exp, Exp2, Expm1, Log, Log2, Log10, Log1p,
+  Sin, Cos, Tan, Asin, Acos, Atan, Sinh, Cosh, Tanh, Asinh, Acosh, Atanh, Erf, Erfc, Lgamma, Not,
+  // With two:
+  Add, Sub, Mul, Div, FloorDiv, Mod, Fmod, Pow, Max, Min, Atan2, Hypot, LogAddExp, CopySign,
+  And, Or, Xor, Shl, Shr, Lt, Le, Eq, Ne,
+  // With three:
+  Where,
+};
+// clang-format on
+
+// How Reduce, Scan and Scatter merge values.
+enum class Combine : uint8_t { Sum, Mean, Prod, Max, Min, Argmax, Argmin, Set };
+
+inline bool is_elementwise(Op op) { return op >= Op::Cast; }
+std::string_view op_name(Op op);
+std::string_view combine_name(Combine combine);
+
+using NodeId = int;
+
+struct Node {
+  Op op = Op::Constant;
+  DType type = DType::F64;  // F64 stands for a real number; no other float type occurs
+  Shape shape;
+  std::vector<NodeId> args;  // earlier nodes
+  std::string name;          // the spec's variable for it, if it has one
+  int line = 0;              // in the spec
+
+  int input = 0;                   // Input: its place in Graph::inputs
+  std::vector<double> reals;       // Constant and Table of real type, row-major
+  std::vector<int64_t> integers;   // Constant and Table of the other types
+  Size size;                       // Size: the value. View: the offset
+  Shape strides;                   // View
+  std::vector<int> axes;           // Reduce: ascending. Concat, Scan, Sort, Argsort: one axis
+  std::vector<int> left, right;    // Contract: the loop that each axis of each operand follows
+  Combine combine = Combine::Sum;  // Reduce, Scan, Scatter
+
+  bool is_real() const { return type == DType::F64; }
+  int64_t count() const;
+};
+
+// An input's stated range: `low` is included, `high` is not.
+struct Domain {
+  double low = 0;
+  double high = 0;
+};
+
+struct Tensor {
+  std::string name;
+  DType dtype = DType::F32;
+  Shape shape;
+  std::optional<Domain> domain;  // inputs only
+  bool masked = false;           // inputs only: "or -inf"
+  NodeId node = -1;              // -1 for an input that the result does not use
+
+  int64_t count() const;
+  int64_t bytes() const { return count() * dtype_bytes(dtype); }
+};
+
+struct Dim {
+  std::string name;
+  int64_t value = 0;
+  bool derived = false;  // the spec computes it from other dims
+};
+
+struct Graph {
+  std::string name;
+  std::string summary;  // the first line of the op's or the file's docstring
+  std::vector<Dim> dims;
+  std::vector<std::string> conditions;  // C expressions over the dims, under which the sizes' formulas hold
+  std::vector<Tensor> inputs;
+  std::vector<Tensor> outputs;
+  std::vector<Node> nodes;  // each is used by some output
+
+  Constants dim_values() const;
+};
+
+// The extent of each of a Contract node's loops: the result's axes first, then those summed over.
+Shape contraction_loops(const Graph& graph, const Node& node);
+
+// Reads the tracer's JSON.
+Graph parse_graph(std::string_view json);
+
+}  // namespace stoker

@@ -1,0 +1,65 @@
+#include "graph/work.h"
+
+#include <algorithm>
+
+namespace stoker {
+namespace {
+
+// How many elements of each node its users can read, at most: a slice or a lookup needs only a part.
+std::vector<double> needed_elements(const Graph& graph) {
+  std::vector<double> needed(graph.nodes.size());
+  for (const Tensor& output : graph.outputs) needed[output.node] = static_cast<double>(output.count());
+  for (auto id = static_cast<NodeId>(graph.nodes.size()); id-- > 0;) {
+    const Node& node = graph.nodes[id];
+    const auto count = static_cast<double>(node.count());
+    needed[id] = std::min(needed[id], count);
+    double distinct = 1;
+    for (size_t axis = 0; axis < node.strides.size(); ++axis)
+      if (node.strides[axis].value() != 0) distinct *= static_cast<double>(node.shape[axis].value());
+    for (const NodeId arg : node.args) {
+      if (node.op == Op::View)
+        needed[arg] += std::min(needed[id], distinct);
+      else if (node.op == Op::Gather || is_elementwise(node.op))
+        needed[arg] += needed[id];
+      else
+        needed[arg] += static_cast<double>(graph.nodes[arg].count()) * needed[id] / count;
+    }
+  }
+  return needed;
+}
+
+}  // namespace
+
+Work count_work(const Graph& graph) {
+  const std::vector<double> needed = needed_elements(graph);
+  Work work;
+  bool any_float = false;
+  for (const Tensor& input : graph.inputs) {
+    if (input.node < 0) continue;
+    work.bytes += needed[input.node] * dtype_bytes(input.dtype);
+    const bool narrower = !any_float || dtype_bytes(input.dtype) < dtype_bytes(work.matrix_type);
+    if (is_float(input.dtype) && narrower) work.matrix_type = input.dtype;
+    any_float = any_float || is_float(input.dtype);
+  }
+  for (const Tensor& output : graph.outputs) work.bytes += static_cast<double>(output.bytes());
+
+  for (size_t id = 0; id < graph.nodes.size(); ++id) {
+    const Node& node = graph.nodes[id];
+    const double share = needed[id] / static_cast<double>(node.count());
+    if (node.op == Op::Contract) {
+      double products = share;
+      for (const Size& loop : contraction_loops(graph, node)) products *= static_cast<double>(loop.value());
+      work.matrix_operations += 2 * products;
+      if (!node.is_real()) work.matrix_type = DType::I8;
+    } else if (node.op == Op::Reduce || node.op == Op::Scatter) {
+      const NodeId merged = node.args[node.op == Op::Scatter ? 1 : 0];
+      work.other_operations += share * static_cast<double>(graph.nodes[merged].count());
+    } else if (is_elementwise(node.op) || node.op == Op::Scan || node.op == Op::Sort ||
+               node.op == Op::Argsort) {
+      work.other_operations += needed[id];
+    }
+  }
+  return work;
+}
+
+}  // namespace stoker

@@ -1,0 +1,1 @@
+stoker_library(kernel DEPENDS stoker_graph)

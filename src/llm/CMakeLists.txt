@@ -1,0 +1,1 @@
+stoker_library(llm DEPENDS stoker_kernel)

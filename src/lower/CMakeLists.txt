@@ -1,0 +1,1 @@
+stoker_library(lower DEPENDS stoker_kernel stoker_device)

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <vector>
+
+#include "device/device_info.h"
+#include "graph/graph.h"
+#include "kernel/kernel_file.h"
+
+namespace stoker {
+
+// Kernel files that compute the graph, the most promising first; never none. Each one's `origin` names its
+// method, and its knobs' values satisfy its conditions.
+std::vector<KernelFile> lower(const Graph& graph, const DeviceInfo& device);
+
+}  // namespace stoker

@@ -1,0 +1,1 @@
+stoker_library(report DEPENDS stoker_search)

@@ -1,0 +1,1 @@
+stoker_library(search DEPENDS stoker_worker stoker_lower stoker_llm stoker_store)

@@ -1,0 +1,1 @@
+stoker_library(spec DEPENDS stoker_graph)

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/files.h"
+#include "graph/graph.h"
+
+namespace stoker {
+
+struct SpecRequest {
+  Path path;
+  std::string function;  // empty for the last annotated one
+  Constants dims;        // --set
+};
+
+// Splits "file.py:function".
+SpecRequest parse_spec_argument(const std::string& argument);
+
+struct Spec {
+  SpecRequest request;
+  std::string source;      // the file's text
+  std::string graph_json;  // what parse_graph reads; this is what travels to a worker
+  Graph graph;
+  std::vector<std::string> warnings;  // each starts "file:line: "
+};
+
+// Runs the spec in a child Python. Throws UserError if the spec is at fault, EnvironmentError if Python is.
+Spec trace_spec(const SpecRequest& request);
+
+}  // namespace stoker

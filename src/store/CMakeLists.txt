@@ -1,0 +1,1 @@
+stoker_library(store DEPENDS stoker_kernel)

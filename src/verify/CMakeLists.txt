@@ -1,0 +1,1 @@
+stoker_library(verify HOT DEPENDS stoker_device)

@@ -1,0 +1,1 @@
+stoker_library(worker DEPENDS stoker_verify)
