@@ -1,0 +1,23 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "device/device.h"
+
+namespace stoker {
+
+struct CudaSystem {
+  std::string driver_version;       // the newest CUDA that it serves: "13.0"
+  std::vector<DeviceInfo> devices;  // at least one
+};
+
+// Makes no context. Throws EnvironmentError, with the cure, if there is no driver or no GPU.
+CudaSystem find_cuda_devices();
+
+// The GPU of that index. Its info() names `arch`, or the GPU's own where `arch` is empty. The context is made
+// at the first use. Throws EnvironmentError if there is no such GPU, or it cannot run code built for `arch`.
+std::unique_ptr<Device> make_cuda_device(int index, const std::string& arch);
+
+}  // namespace stoker
