@@ -72,6 +72,19 @@ std::string normalize_text(std::string_view text) {
   return result;
 }
 
+std::string printable(std::string_view text) {
+  std::string result;
+  for (size_t i = 0; i < text.size(); ++i) {
+    const auto byte = static_cast<unsigned char>(text[i]);
+    // U+0080 to U+009F, in UTF-8.
+    const bool high_control = byte == 0xC2 && i + 1 < text.size() && (text[i + 1] & 0xE0) == 0x80;
+    const bool low_control = (byte < ' ' && byte != '\t' && byte != '\n') || byte == 0x7F;
+    result += high_control || low_control ? '?' : text[i];
+    if (high_control) ++i;
+  }
+  return result;
+}
+
 std::string format_bytes(double bytes) {
   if (bytes < 1000) return fmt::format("{:.0f} B", bytes);
   for (const char* unit : {"kB", "MB", "GB"}) {

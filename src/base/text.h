@@ -25,6 +25,9 @@ int line_at(std::string_view text, size_t offset);
 // Drops a UTF-8 byte order mark, and turns CRLF and CR into LF.
 std::string normalize_text(std::string_view text);
 
+// Safe for a terminal: each control character but tab and newline becomes '?'.
+std::string printable(std::string_view text);
+
 // "1.5 GB", in powers of 1000.
 std::string format_bytes(double bytes);
 

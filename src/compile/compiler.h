@@ -23,9 +23,18 @@ struct Binary {
   std::map<std::string, std::string> symbols;  // each kernel's name in the plan, to its name in the image
 };
 
+// What the assembler gave a kernel. It runs for PTX too, since only it checks inline assembly.
+struct KernelResources {
+  int registers = 0;    // of each thread
+  int spill_bytes = 0;  // stored by each thread
+  int64_t static_shared_bytes = 0;
+};
+
 struct Compiled {
-  std::optional<Binary> binary;  // nothing if the code does not compile, or not in time
-  std::string log;               // diagnostics, with the kernel file's name and lines
+  std::optional<Binary> binary;                      // nothing if the code does not compile, or not in time
+  std::string log;                                   // diagnostics, with the kernel file's name and lines
+  std::map<std::string, KernelResources> resources;  // by each kernel's name in the plan
+  bool gave_up = false;  // the compiler crashed or ran out of time, so the code may yet be right
 };
 
 class Compiler {

@@ -83,18 +83,46 @@ struct Launches {
   std::vector<Step<int64_t>> steps;
 };
 
+// What a tuned file records of its making: the plan's "tuned" field.
+struct Tuning {
+  std::string name;  // NAME in NAME_launch
+  std::string spec;  // relative to the tuned file, with ":function" where one was named
+  Constants set;     // the dims that --set replaced
+  Constants dims;    // all of them
+  std::string arch;
+  int sm_count = 0;
+  std::string checked;            // how, in words: "every input family, seed 1"
+  std::string device;             // where it was checked, and timed
+  std::optional<double> time_us;  // measured; never an estimate
+};
+
+// From line `code_line` of the device code on, its lines are those of the file from `file_line` on.
+struct LineMark {
+  int code_line = 1;
+  int file_line = 1;
+};
+
 struct KernelFile {
   std::string origin;  // what messages call it: a path, or a lowering's name
   Plan plan;
-  std::string code;  // the device code
+  std::string code;              // the device code
+  std::vector<LineMark> lines;   // ascending; with none, messages count the lines of `code`
+  std::optional<Tuning> tuning;  // set if it was read from a tuned file
+
+  int file_line(int code_line) const;
 };
 
 // Throws UserError with `origin`, the line and the cause.
 KernelFile parse_kernel_file(std::string_view text, const std::string& origin);
+
+// The plan and the device code. What `tuning` records is left out: kernel/export.h writes tuned files.
 std::string format_kernel_file(const KernelFile& file);
 
 // The graph's dims, the knobs' values, and SM_COUNT. Throws UserError if two share a name.
 Constants constants_of(const KernelFile& file, const Graph& graph, int sm_count);
+
+// Throws UserError with `origin`, the formula's line and the cause if it has no value.
+int64_t evaluate_formula(const Formula& formula, const Constants& constants, const std::string& origin);
 
 // The first of the plan's conditions that is false, if any.
 std::optional<Formula> unmet_condition(const KernelFile& file, const Constants& constants);

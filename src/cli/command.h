@@ -1,0 +1,64 @@
+#pragma once
+
+// What a command of the `stoker` program is. Commands describe their options as data, so that only
+// command_line.cpp needs the parsing library.
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace stoker {
+
+enum class ExitCode : uint8_t {
+  Done = 0,
+  KernelFailed = 1,  // wrong, or slower than it was
+  BadInput = 2,
+  CouldNotTell = 3,  // also where the environment, or stoker itself, is at fault
+};
+
+enum class Arity : uint8_t { Flag, One, Many };
+
+struct Option {
+  std::string names;       // "-o,--output"; with no dash, a positional argument, which is required
+  std::string value_name;  // "FILE"
+  std::string help;
+  Arity arity = Arity::One;
+
+  // Called with each value. The parser puts the option's name before a UserError from here.
+  std::function<void(const std::string&)> take;
+};
+
+// Each of these writes to `target`, which must outlive the option.
+Option flag(std::string names, bool& target, std::string help);
+Option text_option(std::string names, std::string value_name, std::string& target, std::string help);
+Option list_option(std::string names, std::string value_name, std::vector<std::string>& target,
+                   std::string help);
+Option count_option(std::string names, std::optional<int64_t>& target, std::string help);  // 0 or more
+
+struct Usage {
+  std::string name;
+  std::string summary;  // empty for a command that only stoker itself starts, which --help leaves out
+  std::vector<Option> options;
+  std::vector<std::string> examples;  // whole command lines
+};
+
+class Subcommand {
+ public:
+  virtual ~Subcommand() = default;
+
+  // The options write to this object.
+  virtual Usage usage() = 0;
+
+  // Results go to standard output, progress to standard error. Errors are thrown (base/error.h).
+  virtual ExitCode run() = 0;
+};
+
+using Subcommands = std::vector<std::unique_ptr<Subcommand>>;
+
+// Parses the arguments, runs the command that they name, and prints any error.
+ExitCode run_command_line(const Subcommands& commands, int argc, const char* const* argv);
+
+}  // namespace stoker

@@ -1,0 +1,19 @@
+#pragma once
+
+// Each command is defined in the file of its name, and listed in main.cpp.
+
+#include <memory>
+
+#include "cli/command.h"
+
+namespace stoker {
+
+std::unique_ptr<Subcommand> make_optimize_command();
+std::unique_ptr<Subcommand> make_check_command();
+std::unique_ptr<Subcommand> make_bench_command();
+std::unique_ptr<Subcommand> make_show_command();
+std::unique_ptr<Subcommand> make_doctor_command();
+std::unique_ptr<Subcommand> make_worker_command();
+std::unique_ptr<Subcommand> make_compile_worker_command();
+
+}  // namespace stoker

@@ -1,0 +1,7 @@
+#include "cli/commands.h"
+
+int main(int argc, char** argv) {
+  using namespace stoker;
+  Subcommands commands;
+  return static_cast<int>(run_command_line(commands, argc, argv));
+}

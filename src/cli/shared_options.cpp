@@ -1,0 +1,57 @@
+#include "cli/shared_options.h"
+
+#include <fmt/core.h>
+
+#include <charconv>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "device/device_info.h"
+
+namespace stoker {
+namespace {
+
+void add_dim(Constants& dims, std::string_view assignment) {
+  const size_t equals = assignment.find('=');
+  const std::string name(trim(assignment.substr(0, equals)));
+  if (equals == std::string_view::npos || name.empty())
+    throw UserError(fmt::format("expected DIM=N, such as M=64, not '{}'", assignment));
+  const std::string_view digits = trim(assignment.substr(equals + 1));
+  const std::optional<int64_t> value = parse_integer(digits);
+  if (!value) throw UserError(fmt::format("{} must be a 64-bit integer, not '{}'", name, digits));
+  dims[name] = *value;
+}
+
+uint64_t parse_seed(std::string_view text) {
+  uint64_t seed = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), seed);
+  if (error != std::errc() || end != text.end())
+    throw UserError(fmt::format("expected a whole number below 2^64, not '{}'", text));
+  return seed;
+}
+
+}  // namespace
+
+Option SharedOptions::set_option() {
+  return {"--set", "DIM=N", "Replace one of the spec's dims; may be repeated", Arity::Many,
+          [this](const std::string& value) { add_dim(dims, value); }};
+}
+
+Option SharedOptions::device_option() {
+  return text_option("--device", "DEVICE", device,
+                     "auto (a GPU if there is one), cpu (the emulator), cuda, or cuda:I");
+}
+
+Option SharedOptions::arch_option() {
+  return {"--arch", "ARCH", "The GPU architecture, such as sm_80 or sm_90a", Arity::One,
+          [this](const std::string& value) { arch = usual_card(value).arch; }};
+}
+
+Option SharedOptions::seed_option() {
+  return {"--seed", "N", "The seed of everything random", Arity::One,
+          [this](const std::string& value) { seed = parse_seed(value); }};
+}
+
+Option SharedOptions::json_option() { return flag("--json", json, "Print the result as JSON"); }
+
+}  // namespace stoker

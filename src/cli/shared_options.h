@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "cli/command.h"
+#include "graph/size.h"
+
+namespace stoker {
+
+// The options that mean the same in every command. A command lists those that make sense for it.
+struct SharedOptions {
+  Constants dims;  // --set
+  std::string device = "auto";
+  std::string arch;  // empty if it was not given
+  std::optional<uint64_t> seed;
+  bool json = false;
+
+  Option set_option();
+  Option device_option();
+  Option arch_option();
+  Option seed_option();
+  Option json_option();
+};
+
+}  // namespace stoker
