@@ -1,0 +1,223 @@
+#include "store/journal.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/file.h>
+
+#include <cerrno>
+#include <cstring>
+
+#include "base/embedded.h"
+#include "base/error.h"
+#include "base/json.h"
+
+namespace stoker {
+
+EmbeddedFiles store_files();
+
+namespace {
+
+// The kernel lets go of the lock when the process ends, so a killed run leaves none behind.
+Descriptor lock_folder(const Path& folder) {
+  std::error_code error;
+  std::filesystem::create_directories(folder, error);
+  if (error) throw UserError(fmt::format("{}: cannot keep a run here: {}", folder.string(), error.message()));
+
+  Descriptor lock(open((folder / "lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
+  if (!lock)
+    throw UserError(fmt::format("{}: cannot keep a run here: {}", folder.string(), std::strerror(errno)));
+  // Some network file systems have no locks. The run then goes on without one.
+  if (flock(lock.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+    throw UserError(fmt::format("{}: another stoker is working on this run", folder.string()));
+  return lock;
+}
+
+Constants parse_knobs(const std::string& text) {
+  try {
+    return parse_json(text).get<Constants>();
+  } catch (const std::exception& error) {
+    throw EnvironmentError(fmt::format("the journal is damaged: a candidate's knobs: {}", error.what()));
+  }
+}
+
+}  // namespace
+
+Journal::Journal(const Path& folder, const RunSubject& subject)
+    : lock_(lock_folder(folder)), database_(folder / "journal.sqlite") {
+  const int64_t version = database_.run("PRAGMA user_version");
+  if (version > kJournalVersion)
+    throw UserError(
+        fmt::format("{}: the journal has format {}, and this stoker reads up to {}; use a newer one",
+                    folder.string(), version, kJournalVersion));
+  // The write-ahead log lets a report read while the run goes on, and makes a commit cost no sync.
+  database_.run_script("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON");
+  if (version == 0) create(subject);
+  require_subject(folder, subject);
+}
+
+void Journal::create(const RunSubject& subject) {
+  database_.transaction([&] {
+    database_.run_script(std::string(embedded_text(store_files(), "schema.sql")));
+    database_.run("INSERT INTO facts VALUES ('op', ?), ('dims', ?), ('graph', ?), ('spec', ?)",
+                  {subject.op, subject.dims, subject.graph, subject.spec});
+    database_.run(fmt::format("PRAGMA user_version = {}", kJournalVersion));
+  });
+}
+
+void Journal::require_subject(const Path& folder, const RunSubject& subject) {
+  const auto fact = [&](std::string_view name) {
+    const auto values = database_.select("SELECT value FROM facts WHERE name = ?", {name},
+                                         [](const Row& row) { return row.text(0); });
+    return values.empty() ? std::string() : values.front();
+  };
+  const auto refuse = [&](const std::string& cause) {
+    throw UserError(fmt::format("{}: {}; give --run another folder", folder.string(), cause));
+  };
+  if (fact("op") != subject.op) refuse(fmt::format("this run is of {}, not {}", fact("op"), subject.op));
+  if (fact("dims") != subject.dims)
+    refuse(fmt::format("this run has {}, not {}", fact("dims"), subject.dims));
+  if (fact("graph") != subject.graph) refuse("the spec has changed since this run began");
+}
+
+RowId Journal::add(const DesignRecord& design) {
+  return database_.run(
+      "INSERT INTO designs (origin, move, parent, idea, text) VALUES (?, ?, nullif(?, 0), ?, ?) RETURNING id",
+      {design.origin, design.move, design.parent, design.idea, design.text});
+}
+
+RowId Journal::add(const CandidateRecord& candidate) {
+  const std::string knobs = dump_json(candidate.knobs);
+  return database_.run(
+      "INSERT INTO candidates (design, knobs, move, parent, device, fingerprint, twin, failure, detail, "
+      "time_us)"
+      " VALUES (?, ?, ?, nullif(?, 0), ?, ?, nullif(?, 0), ?, ?, ?) RETURNING id",
+      {candidate.design, knobs, candidate.move, candidate.parent, candidate.device, candidate.fingerprint,
+       candidate.twin, candidate.failure, candidate.detail, candidate.time_us});
+}
+
+RowId Journal::add(const CheckRecord& check) {
+  const std::string seed = std::to_string(check.seed);
+  return database_.run(
+      "INSERT INTO checks (candidate, judge, seed, outcome, detail) VALUES (?, ?, ?, ?, ?) RETURNING id",
+      {check.candidate, check.judge, seed, check.outcome, check.detail});
+}
+
+RowId Journal::add(const ReplyRecord& reply) {
+  return database_.run(
+      "INSERT INTO replies (model, move, parent, prompt, text, cut_off, input_tokens, output_tokens)"
+      " VALUES (?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
+      {reply.model, reply.move, reply.parent, reply.prompt, reply.text, static_cast<int64_t>(reply.cut_off),
+       reply.input_tokens, reply.output_tokens});
+}
+
+void Journal::add_champion(RowId candidate, double time_us) {
+  database_.run("INSERT INTO champions (candidate, time_us) VALUES (?, ?)", {candidate, time_us});
+}
+
+void Journal::revise_time(RowId candidate, double time_us) {
+  database_.run("UPDATE candidates SET time_us = ? WHERE id = ?", {time_us, candidate});
+}
+
+void Journal::refute(RowId candidate, const std::string& failure, const std::string& detail) {
+  database_.run("UPDATE candidates SET failure = ?1, detail = ?2, time_us = 0 WHERE id = ?3 OR twin = ?3",
+                {failure, detail, candidate});
+}
+
+void Journal::mark_reply_used(RowId reply, RowId design) {
+  database_.run("UPDATE replies SET design = ? WHERE id = ?", {design, reply});
+}
+
+void Journal::mark_reply_unusable(RowId reply, const std::string& problem) {
+  database_.run("UPDATE replies SET problem = ? WHERE id = ?", {problem, reply});
+}
+
+void Journal::save(const Checkpoint& checkpoint) {
+  database_.transaction([&] {
+    database_.run("DELETE FROM chains");
+    for (const ChainRecord& chain : checkpoint.chains)
+      database_.run("INSERT INTO chains (candidate, temperature) VALUES (?, ?)",
+                    {chain.candidate, chain.temperature});
+    for (const MoveRecord& move : checkpoint.moves)
+      database_.run("REPLACE INTO moves VALUES (?, ?, ?)", {move.move, move.proposed, move.accepted});
+  });
+}
+
+std::vector<DesignRecord> Journal::designs() {
+  return database_.select("SELECT id, origin, move, parent, idea, text FROM designs ORDER BY id", {},
+                          [](const Row& row) {
+                            return DesignRecord{.id = row.integer(0),
+                                                .origin = row.text(1),
+                                                .move = row.text(2),
+                                                .parent = row.integer(3),
+                                                .idea = row.text(4),
+                                                .text = row.text(5)};
+                          });
+}
+
+std::vector<CandidateRecord> Journal::candidates() {
+  return database_.select(
+      "SELECT id, design, knobs, move, parent, device, fingerprint, twin, failure, detail, time_us"
+      " FROM candidates ORDER BY id",
+      {}, [](const Row& row) {
+        return CandidateRecord{.id = row.integer(0),
+                               .design = row.integer(1),
+                               .knobs = parse_knobs(row.text(2)),
+                               .move = row.text(3),
+                               .parent = row.integer(4),
+                               .device = row.text(5),
+                               .fingerprint = row.text(6),
+                               .twin = row.integer(7),
+                               .failure = row.text(8),
+                               .detail = row.text(9),
+                               .time_us = row.real(10)};
+      });
+}
+
+std::vector<ReplyRecord> Journal::unread_replies() {
+  return database_.select(
+      "SELECT id, model, move, parent, prompt, text, cut_off, input_tokens, output_tokens"
+      " FROM replies WHERE design IS NULL AND problem = '' ORDER BY id",
+      {}, [](const Row& row) {
+        return ReplyRecord{.id = row.integer(0),
+                           .model = row.text(1),
+                           .move = row.text(2),
+                           .parent = row.integer(3),
+                           .prompt = row.text(4),
+                           .text = row.text(5),
+                           .cut_off = row.integer(6) != 0,
+                           .input_tokens = row.integer(7),
+                           .output_tokens = row.integer(8)};
+      });
+}
+
+RowId Journal::last_champion() {
+  return database_.run("SELECT candidate FROM champions ORDER BY id DESC LIMIT 1");
+}
+
+int64_t Journal::check_count() { return database_.run("SELECT count(*) FROM checks"); }
+
+ReplyTotals Journal::reply_totals() {
+  const auto read = [](const Row& row) {
+    return ReplyTotals{.replies = row.integer(0),
+                       .unusable = row.integer(1),
+                       .input_tokens = row.integer(2),
+                       .output_tokens = row.integer(3)};
+  };
+  return database_
+      .select("SELECT count(*), sum(problem != ''), sum(input_tokens), sum(output_tokens) FROM replies", {},
+              read)
+      .front();
+}
+
+Checkpoint Journal::checkpoint() {
+  const auto read_chain = [](const Row& row) {
+    return ChainRecord{.candidate = row.integer(0), .temperature = row.real(1)};
+  };
+  const auto read_move = [](const Row& row) {
+    return MoveRecord{.move = row.text(0), .proposed = row.integer(1), .accepted = row.integer(2)};
+  };
+  return {.chains = database_.select("SELECT candidate, temperature FROM chains ORDER BY id", {}, read_chain),
+          .moves = database_.select("SELECT move, proposed, accepted FROM moves", {}, read_move)};
+}
+
+}  // namespace stoker

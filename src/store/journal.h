@@ -1,0 +1,62 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/descriptor.h"
+#include "base/files.h"
+#include "store/database.h"
+#include "store/records.h"
+
+namespace stoker {
+
+inline constexpr int kJournalVersion = 1;
+
+// What a run is about. Its results mean nothing for another subject.
+struct RunSubject {
+  std::string op;
+  std::string dims;   // as messages show them: "M=64, N=128"
+  std::string graph;  // the traced graph's JSON
+  std::string spec;   // the spec's text when the run began; kept for reports and not compared
+};
+
+// The record of a run, in FOLDER/journal.sqlite. A write survives the end of the process, however abrupt,
+// once its call returns. Any thread may call.
+class Journal {
+ public:
+  // Begins a run or reopens one. Throws UserError if the folder holds a run of another subject or a newer
+  // format, or if another process has the run open.
+  Journal(const Path& folder, const RunSubject& subject);
+
+  // Each ignores the record's own id, and returns the new one.
+  RowId add(const DesignRecord& design);
+  RowId add(const CandidateRecord& candidate);
+  RowId add(const CheckRecord& check);
+  RowId add(const ReplyRecord& reply);
+
+  void add_champion(RowId candidate, double time_us);
+  void revise_time(RowId candidate, double time_us);
+  void refute(RowId candidate, const std::string& failure, const std::string& detail);
+  void mark_reply_used(RowId reply, RowId design);
+  void mark_reply_unusable(RowId reply, const std::string& problem);
+  void save(const Checkpoint& checkpoint);
+
+  // In the order in which they were added.
+  std::vector<DesignRecord> designs();
+  std::vector<CandidateRecord> candidates();
+  std::vector<ReplyRecord> unread_replies();
+
+  RowId last_champion();
+  int64_t check_count();
+  ReplyTotals reply_totals();
+  Checkpoint checkpoint();
+
+ private:
+  void create(const RunSubject& subject);
+  void require_subject(const Path& folder, const RunSubject& subject);
+
+  Descriptor lock_;
+  Database database_;
+};
+
+}  // namespace stoker

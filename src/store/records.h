@@ -1,0 +1,81 @@
+#pragma once
+
+// The journal's rows. schema.sql explains the columns.
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "graph/size.h"
+
+namespace stoker {
+
+using RowId = int64_t;  // 0 stands for no row
+
+struct DesignRecord {
+  RowId id = 0;
+  std::string origin;
+  std::string move;
+  RowId parent = 0;
+  std::string idea;
+  std::string text;
+};
+
+struct CandidateRecord {
+  RowId id = 0;
+  RowId design = 0;
+  Constants knobs;
+  std::string move;
+  RowId parent = 0;
+  std::string device;
+  std::string fingerprint;
+  RowId twin = 0;
+  std::string failure;
+  std::string detail;
+  double time_us = 0;
+};
+
+struct CheckRecord {
+  RowId candidate = 0;
+  std::string judge;
+  uint64_t seed = 0;
+  std::string outcome;
+  std::string detail;
+};
+
+struct ReplyRecord {
+  RowId id = 0;
+  std::string model;
+  std::string move;
+  RowId parent = 0;
+  std::string prompt;
+  std::string text;
+  bool cut_off = false;
+  int64_t input_tokens = 0;
+  int64_t output_tokens = 0;
+};
+
+struct ReplyTotals {
+  int64_t replies = 0;
+  int64_t unusable = 0;  // those that held no new kernel
+  int64_t input_tokens = 0;
+  int64_t output_tokens = 0;
+};
+
+struct ChainRecord {
+  RowId candidate = 0;
+  double temperature = 0;
+};
+
+struct MoveRecord {
+  std::string move;
+  int64_t proposed = 0;
+  int64_t accepted = 0;
+};
+
+struct Checkpoint {
+  std::vector<ChainRecord> chains;
+  std::vector<MoveRecord> moves;
+};
+
+}  // namespace stoker

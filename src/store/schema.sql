@@ -1,0 +1,84 @@
+-- The journal of one run. A change that an older stoker would misread needs a new kJournalVersion.
+-- Times of day are UTC. `move` is one of the names in docs/search.md.
+
+-- What the run is about: the op, its dims and its traced graph.
+CREATE TABLE facts (
+  name  TEXT PRIMARY KEY,
+  value TEXT NOT NULL
+);
+
+-- Kernel files whose knobs the search may set.
+CREATE TABLE designs (
+  id      INTEGER PRIMARY KEY,
+  origin  TEXT NOT NULL,
+  move    TEXT NOT NULL,
+  parent  INTEGER REFERENCES candidates,  -- what the model was shown
+  idea    TEXT NOT NULL,                  -- the model's own summary
+  text    TEXT NOT NULL,
+  created TEXT NOT NULL DEFAULT (strftime('%Y-%m-%dT%H:%M:%fZ'))
+);
+
+-- A design with a value for each knob, as judged on one kind of device.
+CREATE TABLE candidates (
+  id          INTEGER PRIMARY KEY,
+  design      INTEGER NOT NULL REFERENCES designs,
+  knobs       TEXT NOT NULL,                  -- a JSON object
+  move        TEXT NOT NULL,
+  parent      INTEGER REFERENCES candidates,
+  device      TEXT NOT NULL,
+  fingerprint TEXT NOT NULL,                  -- of the binary and its launches; empty if it did not compile
+  twin        INTEGER REFERENCES candidates,  -- an earlier one with that fingerprint, whose result it shares
+  failure     TEXT NOT NULL,                  -- the reason; empty while nothing has refuted it
+  detail      TEXT NOT NULL,
+  time_us     REAL NOT NULL,                  -- the latest timing; 0 if it failed
+  created     TEXT NOT NULL DEFAULT (strftime('%Y-%m-%dT%H:%M:%fZ'))
+);
+
+-- Full checks. A candidate with no row here has only been screened.
+CREATE TABLE checks (
+  id        INTEGER PRIMARY KEY,
+  candidate INTEGER NOT NULL REFERENCES candidates,
+  judge     TEXT NOT NULL,  -- 'device' or 'emulator'
+  seed      TEXT NOT NULL,  -- in decimal: it may not fit SQLite's signed integers
+  outcome   TEXT NOT NULL,  -- 'pass', 'fail' or 'unknown'
+  detail    TEXT NOT NULL,
+  created   TEXT NOT NULL DEFAULT (strftime('%Y-%m-%dT%H:%M:%fZ'))
+);
+
+-- Each kernel that was written to the output file, in order.
+CREATE TABLE champions (
+  id        INTEGER PRIMARY KEY,
+  candidate INTEGER NOT NULL REFERENCES candidates,
+  time_us   REAL NOT NULL,
+  created   TEXT NOT NULL DEFAULT (strftime('%Y-%m-%dT%H:%M:%fZ'))
+);
+
+-- A model's answers, stored before they are read.
+CREATE TABLE replies (
+  id            INTEGER PRIMARY KEY,
+  model         TEXT NOT NULL,
+  move          TEXT NOT NULL,
+  parent        INTEGER NOT NULL REFERENCES candidates,
+  prompt        TEXT NOT NULL,
+  text          TEXT NOT NULL,
+  cut_off       INTEGER NOT NULL,
+  input_tokens  INTEGER NOT NULL,
+  output_tokens INTEGER NOT NULL,
+  design        INTEGER REFERENCES designs,  -- the kernel taken from it
+  problem       TEXT NOT NULL DEFAULT '',    -- or why none was; with neither, it has not been read yet
+  created       TEXT NOT NULL DEFAULT (strftime('%Y-%m-%dT%H:%M:%fZ'))
+);
+
+-- Where the chains stood at the latest checkpoint.
+CREATE TABLE chains (
+  id          INTEGER PRIMARY KEY,
+  candidate   INTEGER NOT NULL REFERENCES candidates,
+  temperature REAL NOT NULL
+);
+
+-- Steps of the chains up to the latest checkpoint, those to known candidates included.
+CREATE TABLE moves (
+  move     TEXT PRIMARY KEY,
+  proposed INTEGER NOT NULL,
+  accepted INTEGER NOT NULL
+);
