@@ -16,8 +16,8 @@ struct CudaSystem {
 // Makes no context. Throws EnvironmentError, with the cure, if there is no driver or no GPU.
 CudaSystem find_cuda_devices();
 
-// The GPU of that index. Its info() names `arch`, or the GPU's own where `arch` is empty. The context is made
-// at the first use. Throws EnvironmentError if there is no such GPU, or it cannot run code built for `arch`.
-std::unique_ptr<Device> make_cuda_device(int index, const std::string& arch);
+// The GPU of that index or, with none, the first that runs code built for `arch`. Its info() names `arch`, or
+// the GPU's own where `arch` is empty. It must outlive its allocations and modules. Throws EnvironmentError.
+std::unique_ptr<Device> make_cuda_device(std::optional<int> index, const std::string& arch);
 
 }  // namespace stoker
