@@ -8,7 +8,11 @@
 
 namespace stoker {
 
-enum class CodeKind : uint8_t { Cubin, Ptx };  // a GPU takes the first, the emulator the second
+enum class CodeKind : uint8_t {
+  Cubin,        // for a GPU
+  Ptx,          // for the emulator
+  HostLibrary,  // nvcc's build of a tuned file, for a GPU; no Compiler makes it
+};
 
 struct CompileRequest {
   KernelFile file;

@@ -43,17 +43,17 @@ class Worker {
   const DeviceInfo& device() const;
   CodeKind code_kind() const;
 
-  // Takes Spec::graph_json. Returns at once; the first call on the evaluator throws UserError if the tensors
-  // do not fit the device. A worker serves one call at a time and keeps the references of one graph, so use
-  // its evaluators one after another.
+  // Takes Spec::graph_json. If the tensors do not fit the device, this or a call on the evaluator throws
+  // UserError. A worker serves one call at a time and keeps the references of one graph, so use its
+  // evaluators one after another.
   std::unique_ptr<Evaluator> evaluator(std::string graph_json) const;
 
  private:
   std::shared_ptr<Connection> connection_;
 };
 
-// One worker for each device that the request names, so at least one. Takes as long as the driver needs to
-// load; contexts are made in the background. Throws EnvironmentError with the cure.
+// One worker for each device that the request names, so at least one. A GPU takes about half a second.
+// Throws EnvironmentError with the cure.
 std::vector<Worker> start_workers(const DeviceRequest& request);
 
 // `stoker-emulator`, if it is installed beside `program`.

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "base/error.h"
 #include "device/cuda/module.h"
 #include "device/cuda/properties.h"
 #include "device/cuda/stopwatch.h"
@@ -148,7 +147,7 @@ std::unique_ptr<Device> make_cuda_device(std::optional<int> index, const std::st
   DeviceInfo info = cuda::read_device_info(driver, device);
   if (!arch.empty()) {
     if (!cuda::runs_code_for(info, arch))
-      throw EnvironmentError(fmt::format("the {} ({}) cannot run code for {}. Use another GPU, or --device cpu",
+      throw NoGpuError(fmt::format("the {} ({}) cannot run code for {}. Use another GPU, or --device cpu",
                                          info.name, info.arch, arch));
     info.arch = arch;
   }

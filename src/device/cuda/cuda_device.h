@@ -1,12 +1,20 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "base/error.h"
 #include "device/device.h"
 
 namespace stoker {
+
+// The machine has no GPU that would do, as opposed to one that fails.
+class NoGpuError : public EnvironmentError {
+ public:
+  using EnvironmentError::EnvironmentError;
+};
 
 struct CudaSystem {
   std::string driver_version;       // the newest CUDA that it serves: "13.0"

@@ -3,7 +3,7 @@
 #include <dlfcn.h>
 #include <fmt/core.h>
 
-#include "base/error.h"
+#include "device/cuda/cuda_device.h"
 
 namespace stoker::cuda {
 namespace {
@@ -12,8 +12,8 @@ static_assert(CUDA_VERSION >= 12040, "stoker needs the headers of CUDA 12.4 or l
 
 std::string version_text(int version) { return fmt::format("{}.{}", version / 1000, version % 1000 / 10); }
 
-EnvironmentError too_old(std::string_view cause) {
-  return EnvironmentError{fmt::format("the NVIDIA driver is too old: {}. Install one for CUDA {} or later",
+NoGpuError too_old(std::string_view cause) {
+  return NoGpuError{fmt::format("the NVIDIA driver is too old: {}. Install one for CUDA {} or later",
                                       cause, version_text(CUDA_VERSION))};
 }
 
@@ -41,7 +41,7 @@ Driver load_driver() {
   // Never closed: the driver leaves threads running.
   void* library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
   if (library == nullptr)
-    throw EnvironmentError(
+    throw NoGpuError(
         fmt::format("no NVIDIA driver was found ({}). Install one, or use --device cpu", dlerror()));
 
   Driver driver;
@@ -52,7 +52,7 @@ Driver load_driver() {
 #undef STOKER_QUOTE
 
   if (const CUresult result = driver.cuInit(0); result != CUDA_SUCCESS)
-    throw EnvironmentError(
+    throw NoGpuError(
         fmt::format("no GPU was found: {}. Look at nvidia-smi and CUDA_VISIBLE_DEVICES, or use --device cpu",
                     driver.describe(result)));
 

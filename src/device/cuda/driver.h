@@ -73,7 +73,7 @@ struct Driver {
   void require(CUresult result, std::string_view action) const;
 };
 
-// Throws EnvironmentError, with the cure, if there is no driver, it is too old, or it finds no GPU.
+// Throws NoGpuError, with the cure, if there is no driver, it is too old, or it finds no GPU.
 Driver load_driver();
 
 }  // namespace stoker::cuda

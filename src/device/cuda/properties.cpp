@@ -4,7 +4,7 @@
 
 #include <array>
 
-#include "base/error.h"
+#include "device/cuda/cuda_device.h"
 
 namespace stoker::cuda {
 namespace {
@@ -45,14 +45,14 @@ void use_measured_ceilings(DeviceInfo& info) {
 int count_devices(const Driver& driver) {
   int count = 0;
   driver.require(driver.cuDeviceGetCount(&count), "count the GPUs");
-  if (count == 0) throw EnvironmentError("no GPU was found. Look at nvidia-smi, or use --device cpu");
+  if (count == 0) throw NoGpuError("no GPU was found. Look at nvidia-smi, or use --device cpu");
   return count;
 }
 
 CUdevice device_at(const Driver& driver, int index) {
   const int count = count_devices(driver);
   if (index < 0 || index >= count)
-    throw EnvironmentError(fmt::format("there is no GPU cuda:{}; the last one is cuda:{}", index, count - 1));
+    throw NoGpuError(fmt::format("there is no GPU cuda:{}; the last one is cuda:{}", index, count - 1));
   CUdevice device = 0;
   driver.require(driver.cuDeviceGet(&device, index), "open the GPU");
   return device;

@@ -9,7 +9,7 @@ namespace stoker::cuda {
 
 int count_devices(const Driver& driver);
 
-// Throws EnvironmentError if there is no GPU of that index.
+// Throws NoGpuError if there is no GPU of that index.
 CUdevice device_at(const Driver& driver, int index);
 
 // Its `arch` is the one that gives kernels all that the GPU has: sm_90a rather than sm_90.

@@ -1,0 +1,79 @@
+#pragma once
+
+// What a command and its worker say to each other. The command asks, and the worker gives one reply to each
+// request. While it works, the worker also sends empty messages, to show that it is alive.
+//
+// No message names a file, so the worker can be on another machine.
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "base/channel.h"
+#include "worker/evaluator.h"
+
+namespace stoker::protocol {
+
+inline constexpr double kHeartbeatSeconds = 0.25;
+
+// The first request: take hold of a device. Answered by Ready.
+struct Hello {
+  std::optional<int> index;  // of the GPU
+  std::string arch;
+  int sm_count = 0;
+};
+
+// Judge kernels for this graph from now on. Answered by Opened.
+struct Open {
+  std::string graph_json;
+};
+
+// Answered by a Verdict.
+struct Check {
+  Program program;
+  Depth depth = Depth::Screen;
+  uint64_t seed = 0;
+};
+
+// Answered by a Timing for each program.
+struct Time {
+  std::vector<Program> programs;
+  TimingOptions options;
+};
+
+using Request = std::variant<Hello, Open, Check, Time>;
+
+struct Ready {
+  DeviceInfo device;
+  CodeKind code_kind = CodeKind::Cubin;
+};
+
+struct Opened {};
+
+// An exception, in the place of any answer.
+struct Failure {
+  enum class Kind : uint8_t { User, NoGpu, Environment, Internal };
+  Kind kind = Kind::Internal;
+  std::string message;
+};
+
+using Answer = std::variant<Ready, Opened, Verdict, std::vector<Timing>, Failure>;
+
+struct Reply {
+  Answer answer;
+  bool last = false;  // the worker has lost its device, and ends
+};
+
+Message encode(const Request& request);
+Message encode(const Reply& reply);
+
+// These throw EnvironmentError if the message is damaged, or comes from another version of stoker.
+Request decode_request(const Message& message);
+Reply decode_reply(const Message& message);
+
+Failure failure_of(const std::exception& error);
+[[noreturn]] void throw_failure(const Failure& failure);
+
+}  // namespace stoker::protocol
