@@ -42,8 +42,9 @@ protocol::Reply Connection::ask(const std::shared_ptr<const std::string>& graph_
       return exchange(request);
     } catch (const WorkerLost& lost) {
       if (lost.timed_out || retried)
-        return {Verdict{Outcome::Unknown, lost.timed_out ? Reason::Timeout : Reason::Unsupported, lost.what()},
-                true};
+        return {
+            Verdict{Outcome::Unknown, lost.timed_out ? Reason::Timeout : Reason::Unsupported, lost.what()},
+            true};
     }
   }
 }

@@ -27,15 +27,17 @@ KernelStep<int64_t> launch_step(const std::string& name, const Graph& graph) {
 
 Command nvcc_command(const NvccRequest& request, size_t pointers, const Path& source, const Path& library) {
   const std::optional<Path> nvcc = find_nvcc();
-  if (!nvcc) throw EnvironmentError("--nvcc needs nvcc. Install the CUDA Toolkit, or put its bin folder on PATH");
+  if (!nvcc)
+    throw EnvironmentError("--nvcc needs nvcc. Install the CUDA Toolkit, or put its bin folder on PATH");
   std::vector<std::string> arguments = nvcc_options(request.arch);
   arguments.insert(arguments.begin(), nvcc->string());
-  arguments.insert(arguments.end(),
-                   {"-shared", "-Xcompiler", "-fPIC", fmt::format("-DSTOKER_ENTRY_LAUNCH={}_launch", request.name),
-                    fmt::format("-DSTOKER_ENTRY_WORKSPACE={}_workspace_bytes", request.name),
-                    fmt::format("-DSTOKER_ENTRY_ARGUMENTS={}", pointers + 1),
-                    fmt::format("-DSTOKER_ENTRY_WORKSPACE_BYTES={}ULL", request.workspace_bytes), "-o",
-                    library.string(), source.string()});
+  arguments.insert(
+      arguments.end(),
+      {"-shared", "-Xcompiler", "-fPIC", fmt::format("-DSTOKER_ENTRY_LAUNCH={}_launch", request.name),
+       fmt::format("-DSTOKER_ENTRY_WORKSPACE={}_workspace_bytes", request.name),
+       fmt::format("-DSTOKER_ENTRY_ARGUMENTS={}", pointers + 1),
+       fmt::format("-DSTOKER_ENTRY_WORKSPACE_BYTES={}ULL", request.workspace_bytes), "-o", library.string(),
+       source.string()});
   return {arguments};
 }
 
@@ -66,12 +68,13 @@ std::variant<Program, Fault> build_with_nvcc(const NvccRequest& request, const G
   const Finished nvcc = run_process(nvcc_command(request, step.args.size(), source, library), "",
                                     deadline_after(kNvccTimeoutSeconds));
   if (nvcc.timed_out)
-    throw EnvironmentError(fmt::format("nvcc did not finish {} in {} s", request.tuned_file.string(),
-                                       kNvccTimeoutSeconds));
+    throw EnvironmentError(
+        fmt::format("nvcc did not finish {} in {} s", request.tuned_file.string(), kNvccTimeoutSeconds));
   std::optional<std::string> image = try_read_file(library);
   if (!nvcc.exit.ok() || !image) {
     const std::string log = replace_all(nvcc.error_output, copy.string(), request.tuned_file.string());
-    return Fault{Reason::CompileError, fmt::format("nvcc ended with {}:\n{}", nvcc.exit.describe(), trim(log))};
+    return Fault{Reason::CompileError,
+                 fmt::format("nvcc ended with {}:\n{}", nvcc.exit.describe(), trim(log))};
   }
   return Program{.launches = {request.workspace_bytes, {step}},
                  .binary = {.kind = CodeKind::HostLibrary, .image = std::move(*image)}};

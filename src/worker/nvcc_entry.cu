@@ -2,10 +2,10 @@
 // The build defines STOKER_ENTRY_LAUNCH and STOKER_ENTRY_WORKSPACE as the file's two functions, and
 // STOKER_ENTRY_ARGUMENTS and STOKER_ENTRY_WORKSPACE_BYTES as what its plan says of them.
 
-#include "tuned.cu"
-
 #include <cstddef>
 #include <utility>
+
+#include "tuned.cu"
 
 namespace stoker_entry {
 

@@ -10,10 +10,10 @@ namespace stoker::archive {
 
 // A structured binding must name every member, so a member that is added to one of these types stops the
 // build here instead of being left behind.
-#define STOKER_FIELDS(Type, ...)           \
+#define STOKER_FIELDS(Type, ...)                                                  \
   static auto fields(Tag, Type& whole) { /* NOLINT(bugprone-macro-parentheses) */ \
-    auto& [__VA_ARGS__] = whole;           \
-    return std::tie(__VA_ARGS__);          \
+    auto& [__VA_ARGS__] = whole;                                                  \
+    return std::tie(__VA_ARGS__);                                                 \
   }
 
 STOKER_FIELDS(PointerArgument, name)

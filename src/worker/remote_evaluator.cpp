@@ -17,7 +17,8 @@ class RemoteEvaluator final : public Evaluator {
     return std::get<Verdict>(connection_->ask(graph_json_, protocol::Check{program, depth, seed}).answer);
   }
 
-  std::vector<Timing> time(const std::vector<const Program*>& programs, const TimingOptions& options) override {
+  std::vector<Timing> time(const std::vector<const Program*>& programs,
+                           const TimingOptions& options) override {
     protocol::Time request{.options = options};
     for (const Program* program : programs) request.programs.push_back(*program);
     protocol::Reply reply = connection_->ask(graph_json_, request);
@@ -52,7 +53,8 @@ class RemoteEvaluator final : public Evaluator {
 
 }  // namespace
 
-std::unique_ptr<Evaluator> make_remote_evaluator(std::shared_ptr<Connection> connection, std::string graph_json) {
+std::unique_ptr<Evaluator> make_remote_evaluator(std::shared_ptr<Connection> connection,
+                                                 std::string graph_json) {
   return std::make_unique<RemoteEvaluator>(std::move(connection), std::move(graph_json));
 }
 

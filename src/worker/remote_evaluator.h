@@ -8,6 +8,7 @@
 namespace stoker {
 
 // An Evaluator whose work is done by a worker.
-std::unique_ptr<Evaluator> make_remote_evaluator(std::shared_ptr<Connection> connection, std::string graph_json);
+std::unique_ptr<Evaluator> make_remote_evaluator(std::shared_ptr<Connection> connection,
+                                                 std::string graph_json);
 
 }  // namespace stoker

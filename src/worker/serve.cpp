@@ -15,7 +15,9 @@ using namespace protocol;
 // The channel, shared with a thread that sends heartbeats while a request is in hand.
 class Line {
  public:
-  Line() : channel_(Channel::take_standard_streams()), heart_([this](const std::stop_token& stop) { beat(stop); }) {}
+  Line()
+      : channel_(Channel::take_standard_streams()),
+        heart_([this](const std::stop_token& stop) { beat(stop); }) {}
 
   std::optional<Message> receive() {
     std::optional<Message> message = channel_.receive();
@@ -55,7 +57,8 @@ class Server {
 
   Reply handle(const Message& message) {
     try {
-      Answer result = std::visit([this](const auto& request) { return answer(request); }, decode_request(message));
+      Answer result =
+          std::visit([this](const auto& request) { return answer(request); }, decode_request(message));
       return {std::move(result), !device_->usable()};
     } catch (const std::exception& error) {
       // Nothing is known of the state that the exception left.

@@ -22,7 +22,8 @@ std::vector<int> parse_indices(std::string_view list) {
   for (const std::string& word : split(list, ',')) {
     const std::optional<int64_t> index = parse_integer(trim(word));
     if (!index || *index < 0 || *index > kMaxGpuIndex)
-      throw UserError(fmt::format("--device: '{}' is not the number of a GPU; write cuda:0 or cuda:0,1", word));
+      throw UserError(
+          fmt::format("--device: '{}' is not the number of a GPU; write cuda:0 or cuda:0,1", word));
     // Two workers on one GPU would spoil each other's times.
     if (std::ranges::count(indices, *index) > 0)
       throw UserError(fmt::format("--device: GPU {} is named twice", *index));
@@ -47,8 +48,8 @@ Worker start_gpu(const DeviceRequest& request, std::optional<int> index) {
 Worker start_emulator(const DeviceRequest& request, std::string_view preface) {
   const std::optional<Path> emulator = find_emulator(request.program);
   if (!emulator)
-    throw EnvironmentError(fmt::format("{}{} is not installed beside {}. Build it with scripts/setup", preface,
-                                       kEmulatorProgram, request.program.string()));
+    throw EnvironmentError(fmt::format("{}{} is not installed beside {}. Build it with scripts/setup",
+                                       preface, kEmulatorProgram, request.program.string()));
   const protocol::Hello hello{.arch = request.arch.empty() ? "sm_90a" : request.arch,
                               .sm_count = request.sm_count};
   return Worker(std::make_shared<Connection>(Command{{emulator->string()}}, hello));
@@ -66,11 +67,13 @@ Worker start_gpu_or_emulator(const DeviceRequest& request) {
 void require_room(const Graph& graph, const DeviceInfo& device) {
   double bytes = 0;
   for (const auto* tensors : {&graph.inputs, &graph.outputs})
-    for (const Tensor& tensor : *tensors) bytes += static_cast<double>(tensor.count()) * dtype_bytes(tensor.dtype);
+    for (const Tensor& tensor : *tensors)
+      bytes += static_cast<double>(tensor.count()) * dtype_bytes(tensor.dtype);
   const auto room = static_cast<double>(device.memory_bytes);
   if (bytes > room)
-    throw UserError(fmt::format("the tensors of {} take {}, and the {} has {}. Choose smaller dims with --set",
-                                graph.name, format_bytes(bytes), device.name, format_bytes(room)));
+    throw UserError(
+        fmt::format("the tensors of {} take {}, and the {} has {}. Choose smaller dims with --set",
+                    graph.name, format_bytes(bytes), device.name, format_bytes(room)));
 }
 
 }  // namespace

@@ -74,7 +74,8 @@ class CudaDevice final : public Device {
 
   void fill(Region region, uint8_t byte) override {
     if (region.bytes == 0) return;
-    driver().require(driver().cuMemsetD8Async(region.address, byte, region.bytes, stream()), "fill GPU memory");
+    driver().require(driver().cuMemsetD8Async(region.address, byte, region.bytes, stream()),
+                     "fill GPU memory");
   }
 
   std::variant<std::unique_ptr<Module>, Fault> load(const Binary& binary) override {
@@ -148,7 +149,7 @@ std::unique_ptr<Device> make_cuda_device(std::optional<int> index, const std::st
   if (!arch.empty()) {
     if (!cuda::runs_code_for(info, arch))
       throw NoGpuError(fmt::format("the {} ({}) cannot run code for {}. Use another GPU, or --device cpu",
-                                         info.name, info.arch, arch));
+                                   info.name, info.arch, arch));
     info.arch = arch;
   }
   return std::make_unique<cuda::CudaDevice>(driver, device, std::move(info));

@@ -86,8 +86,9 @@ class DeviceCode final : public Code {
     const int64_t total =
         int64_t{launch.shared_bytes} + attribute(function, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
     if (total > info_.shared_bytes_per_block)
-      return launch_error(launch, fmt::format("a block needs {} bytes of shared memory, and the GPU allows {}",
-                                              total, info_.shared_bytes_per_block));
+      return launch_error(launch,
+                          fmt::format("a block needs {} bytes of shared memory, and the GPU allows {}", total,
+                                      info_.shared_bytes_per_block));
     // Never lowered: another step may run the same kernel with more.
     constexpr CUfunction_attribute kLimit = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
     const int wanted = static_cast<int>(launch.shared_bytes);
@@ -111,8 +112,9 @@ class DeviceCode final : public Code {
     if (auto fault = context_.refusal(result, launch.kernel)) return fault;
     const int resident = per_sm * info_.sm_count;
     if (volume(launch.grid) <= resident) return std::nullopt;
-    return launch_error(launch, fmt::format("the cooperative grid has {:.0f} blocks, and the GPU holds {} at once",
-                                            volume(launch.grid), resident));
+    return launch_error(launch,
+                        fmt::format("the cooperative grid has {:.0f} blocks, and the GPU holds {} at once",
+                                    volume(launch.grid), resident));
   }
 
   const Context& context_;

@@ -13,8 +13,8 @@ static_assert(CUDA_VERSION >= 12040, "stoker needs the headers of CUDA 12.4 or l
 std::string version_text(int version) { return fmt::format("{}.{}", version / 1000, version % 1000 / 10); }
 
 NoGpuError too_old(std::string_view cause) {
-  return NoGpuError{fmt::format("the NVIDIA driver is too old: {}. Install one for CUDA {} or later",
-                                      cause, version_text(CUDA_VERSION))};
+  return NoGpuError{fmt::format("the NVIDIA driver is too old: {}. Install one for CUDA {} or later", cause,
+                                version_text(CUDA_VERSION))};
 }
 
 template <class Function>

@@ -50,11 +50,10 @@ std::optional<Fault> GraphModule::instantiate(Entry& entry) {
 std::optional<Fault> GraphModule::enqueue(const std::vector<Operation>& operations) {
   for (const Operation& operation : operations) {
     const auto* clear = std::get_if<Clear>(&operation);
-    auto fault = clear == nullptr
-                     ? code_->enqueue(std::get<Launch>(operation))
-                     : context_.refusal(context_.driver().cuMemsetD8Async(clear->address, 0, clear->bytes,
-                                                                          context_.stream()),
-                                        "a zero step");
+    auto fault = clear == nullptr ? code_->enqueue(std::get<Launch>(operation))
+                                  : context_.refusal(context_.driver().cuMemsetD8Async(
+                                                         clear->address, 0, clear->bytes, context_.stream()),
+                                                     "a zero step");
     if (fault) return fault;
   }
   return std::nullopt;

@@ -14,7 +14,8 @@ constexpr size_t kMaxTensorMapRank = 5;
 
 // The driver takes 32 bits, where a larger number would wrap round to one that may be valid.
 bool all_fit(const std::vector<int64_t>& numbers) {
-  return std::ranges::all_of(numbers, [](int64_t n) { return n >= 0 && n <= std::numeric_limits<int>::max(); });
+  return std::ranges::all_of(numbers,
+                             [](int64_t n) { return n >= 0 && n <= std::numeric_limits<int>::max(); });
 }
 
 Extents extents_of(const std::vector<int64_t>& numbers) {
@@ -88,8 +89,8 @@ class Binder {
     const Region region = region_named(bindings_, step.name);
     const int64_t bytes = step.bytes.value_or(region.bytes);
     if (bytes < 0 || bytes > region.bytes)
-      return Fault{Reason::OutOfBounds,
-                   fmt::format("the plan clears {} bytes of {}, which has {}", bytes, step.name, region.bytes)};
+      return Fault{Reason::OutOfBounds, fmt::format("the plan clears {} bytes of {}, which has {}", bytes,
+                                                    step.name, region.bytes)};
     if (bytes > 0) operations_.emplace_back(Clear{region.address, static_cast<size_t>(bytes)});
     return std::nullopt;
   }
@@ -128,8 +129,8 @@ class Binder {
       if (result != CUDA_SUCCESS)
         return context_.refusal(
             result, fmt::format("{}: the tensor map of {} with dims [{}], strides [{}] and box [{}]",
-                                launch.kernel, map.of, fmt::join(map.dims, ", "), fmt::join(map.strides, ", "),
-                                fmt::join(map.box, ", ")));
+                                launch.kernel, map.of, fmt::join(map.dims, ", "),
+                                fmt::join(map.strides, ", "), fmt::join(map.box, ", ")));
       launch.parameters.push_back(parameter_bytes(encoded));
     }
     return std::nullopt;

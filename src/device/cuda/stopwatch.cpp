@@ -67,7 +67,8 @@ std::variant<double, Fault> Stopwatch::time(CUgraphExec graph, double timeout_se
   if (auto fault = context_.refusal(queued, "the plan's launch")) return *fault;
 
   float milliseconds = 0;
-  driver_.require(driver_.cuEventElapsedTime(&milliseconds, start_.get(), stop_.get()), "read the GPU's timer");
+  driver_.require(driver_.cuEventElapsedTime(&milliseconds, start_.get(), stop_.get()),
+                  "read the GPU's timer");
   warm_until_ = deadline_after(kStaysWarmSeconds);
   return 1e3 * milliseconds;
 }

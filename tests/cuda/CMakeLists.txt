@@ -1,0 +1,11 @@
+# Named like NVIDIA's driver. The test links to it, so that is what loading the driver by name finds.
+add_library(fake_driver SHARED fake/driver.cpp)
+target_link_libraries(fake_driver PUBLIC stoker_options stoker_cuda_headers)
+set_target_properties(fake_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1)
+
+add_library(fake_host_library MODULE fake/host_library.cpp)
+target_link_libraries(fake_host_library PRIVATE fake_driver)
+
+stoker_test(cuda stoker_cuda fake_driver)
+add_dependencies(test_cuda fake_host_library)
+target_compile_definitions(test_cuda PRIVATE FAKE_HOST_LIBRARY="$<TARGET_FILE:fake_host_library>")
