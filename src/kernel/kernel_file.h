@@ -6,6 +6,7 @@
 #include <variant>
 #include <vector>
 
+#include "base/error.h"
 #include "graph/graph.h"
 
 namespace stoker {
@@ -20,6 +21,7 @@ struct Knob {
   std::string name;
   int64_t value = 0;
   std::vector<int64_t> choices;
+  int line = 0;
 };
 
 // The plan's parts come twice: with Formula as written, and with int64_t once resolved.
@@ -127,7 +129,17 @@ int64_t evaluate_formula(const Formula& formula, const Constants& constants, con
 // The first of the plan's conditions that is false, if any.
 std::optional<Formula> unmet_condition(const KernelFile& file, const Constants& constants);
 
+// Throws UserError, with the values, if there is such a condition.
+void require_conditions(const KernelFile& file, const Constants& constants);
+
 // Throws UserError if the plan names an unknown tensor or constant, or a formula has no value.
 Launches resolve_plan(const KernelFile& file, const Graph& graph, const Constants& constants);
+
+// Each kernel that the plan launches, once.
+std::vector<std::string> kernel_names(const Plan& plan);
+
+// "origin:line: cause", or "origin: cause" for line 0.
+UserError error_at(const std::string& origin, int line, std::string_view cause);
+UserError formula_error(const Formula& formula, const std::string& origin, std::string_view cause);
 
 }  // namespace stoker

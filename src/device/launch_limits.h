@@ -1,0 +1,23 @@
+#pragma once
+
+// What a device refuses to launch. A GPU would say so itself, in fewer words; the emulator would not.
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "compile/compiler.h"
+#include "device/device_info.h"
+
+namespace stoker {
+
+struct LaunchProblem {
+  int line = 0;  // of the step, in the kernel file
+  std::string cause;
+};
+
+// The first step that the device cannot run. `resources` may be empty, for a check before the compile.
+std::optional<LaunchProblem> find_launch_problem(const Launches& launches, const DeviceInfo& device,
+                                                 const std::map<std::string, KernelResources>& resources);
+
+}  // namespace stoker
