@@ -1,0 +1,70 @@
+"""Runs one file's comparison in a process of its own, so that a fault or a hang costs no other file's."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+from tempfile import mkdtemp
+
+from comparison.results import KERNEL, Result
+from comparison.tuned import TunedFile
+
+LIBRARY = "tuned.so"
+RESULT = "result.json"
+LOG_TAIL = 1500  # characters
+
+
+def run_job(file: TunedFile, folder: Path, options: list[str], timeout: int) -> Result:
+    """Jobs that are given the same `folder` take turns on the GPU."""
+    own = Path(mkdtemp(dir=folder))
+    result = Result(str(file.path), file.signature.op, file.dims)
+    nvcc = _find_nvcc()
+    if nvcc is None:
+        result.reject(
+            "unknown", "nvcc was not found. Install the CUDA Toolkit, or put its bin folder on PATH"
+        )
+        return result
+    # nvcc hands its arguments to a shell, so it is not shown the user's path.
+    shutil.copyfile(file.path, own / "tuned.cu")
+    target = f"arch={file.arch.replace('sm_', 'compute_')},code={file.arch}"
+    build = [nvcc, "-std=c++17", "-O3", "-gencode", target, "-shared", "-Xcompiler", "-fPIC"]
+    if cause := _run([*build, "-o", LIBRARY, "tuned.cu"], own, timeout):
+        result.reject("fail", f"nvcc {cause}")
+        return result
+
+    measure = [sys.executable, "-m", "comparison.measure", str(file.path.absolute())]
+    cause = _run([*measure, f"--lock={folder / 'gpu.lock'}", *options], own, timeout)
+    if (own / RESULT).exists():
+        result = Result(**json.loads((own / RESULT).read_text()) | {"file": result.file})
+    if cause:
+        result.failures["the job" if result.verdict == "pass" else KERNEL] = cause
+    return result
+
+
+def _find_nvcc() -> str | None:
+    roots = [os.environ.get("CUDA_HOME"), os.environ.get("CUDA_PATH"), "/usr/local/cuda"]
+    folders = [*os.get_exec_path(), *(f"{root}/bin" for root in roots if root)]
+    return shutil.which("nvcc", path=os.pathsep.join(folders))
+
+
+def _run(command: list[str], folder: Path, timeout: int) -> str | None:
+    """Says why the command failed, if it did."""
+    search = [str(Path(__file__).absolute().parents[1]), os.environ.get("PYTHONPATH", "")]
+    environment = {"TORCHINDUCTOR_COMPILE_THREADS": "4", **os.environ}
+    environment["PYTHONPATH"] = os.pathsep.join(filter(None, search))
+    # A file, not a pipe, which the compilers that a killed job leaves behind would hold open.
+    log = folder / "log"
+    with log.open("w") as output:
+        try:
+            status = subprocess.run(
+                command, cwd=folder, env=environment, stdout=output, stderr=output, timeout=timeout
+            ).returncode
+        except subprocess.TimeoutExpired:
+            return f"did not end in {timeout} s (--timeout)"
+    if status == -signal.SIGALRM:
+        return "hung on the GPU"
+    tail = log.read_text(errors="replace")[-LOG_TAIL:].strip()
+    return f"ended with status {status}:\n{tail}" if status else None

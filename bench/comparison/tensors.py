@@ -1,0 +1,61 @@
+"""Draws inputs, and compares results."""
+
+import math
+from collections.abc import Sequence
+
+import torch
+
+from comparison.tuned import TensorType
+
+SHORT_DTYPES = {
+    "f16": "float16",
+    "bf16": "bfloat16",
+    "f32": "float32",
+    "f64": "float64",
+    "i8": "int8",
+    "u8": "uint8",
+    "i32": "int32",
+    "i64": "int64",
+}
+
+# Above what the order of a long f32 sum costs, and below what tf32 operands do.
+F32_TOLERANCE = 5e-5
+# One element may be this much further off, next to the largest, than all of them together.
+OUTLIER_FACTOR = 8
+
+
+def dtype_of(tensor: TensorType) -> torch.dtype:
+    return getattr(torch, SHORT_DTYPES.get(tensor.dtype, tensor.dtype))
+
+
+def draw(tensor: TensorType, generator: torch.Generator) -> torch.Tensor:
+    """Standard normal, or uniform over a domain."""
+    dtype = dtype_of(tensor)
+    where = {"generator": generator, "device": generator.device}
+    if not dtype.is_floating_point:
+        low, high = tensor.domain or (torch.iinfo(dtype).min, torch.iinfo(dtype).max + 1)
+        return torch.randint(int(low), int(high), tensor.shape, dtype=dtype, **where)
+    if tensor.domain is None:
+        return torch.randn(tensor.shape, **where).to(dtype)
+    low, high = tensor.domain
+    return (low + (high - low) * torch.rand(tensor.shape, **where)).to(dtype)
+
+
+def in_float64(tensors: Sequence[torch.Tensor]) -> list[torch.Tensor]:
+    return [tensor.double() if tensor.is_floating_point() else tensor for tensor in tensors]
+
+
+def tolerance(outputs: Sequence[TensorType]) -> float:
+    return max(F32_TOLERANCE, *(float(torch.finfo(dtype_of(output)).eps) for output in outputs))
+
+
+def relative_error(results: Sequence[torch.Tensor], references: Sequence[torch.Tensor]) -> float:
+    """The worst result's error in the 2-norm, or its share of an outlier's. Infinite if there is a NaN."""
+    errors = []
+    for result, reference in zip(results, references, strict=True):
+        if result.shape != reference.shape:
+            raise ValueError(f"the result has shape {list(result.shape)}, not {list(reference.shape)}")
+        difference = result.to(reference.dtype) - reference
+        errors.append(float(difference.norm() / reference.norm()))
+        errors.append(float(difference.abs().max() / reference.abs().max()) / OUTLIER_FACTOR)
+    return math.inf if any(map(math.isnan, errors)) else max(errors)

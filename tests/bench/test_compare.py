@@ -1,0 +1,66 @@
+"""The parts of bench/compare.py that need neither PyTorch nor a GPU."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from comparison.results import Result, exit_status, format_table, write_json
+from comparison.tuned import InputError, TensorType, read_signature, read_tuned_file
+
+ROOT = Path(__file__).parents[2]
+SUITE = ROOT / "tests/data/suite"
+
+
+def timed(op, **times):
+    return Result(f"{op}.cu", op, {}, "pass", "a GPU", times)
+
+
+def test_reads_shapes_and_domains_at_the_tuned_dims(tmp_path):
+    (tmp_path / "my spec.py").write_text((SUITE / "gemv_int4.py").read_text())
+    tuned = {"name": "q4", "spec": "my spec.py:gemv_int4", "arch": "sm_90a", "dims": {"N": 3, "K": 8, "G": 4}}
+    (tmp_path / "a.cu").write_text(f"// Build it.\n/* stoker\n{json.dumps({'tuned': tuned})}\n*/\n/* more */")
+    file = read_tuned_file(tmp_path / "a.cu")
+    assert (file.name, file.signature.op) == ("q4", "gemv_int4")
+    assert file.signature.inputs[:2] == [TensorType("u8", (3, 4)), TensorType("f16", (3, 2), (0.001, 0.02))]
+    assert file.signature.outputs == [TensorType("f16", (3,))]
+
+
+def test_names_a_dim_that_the_tuned_file_lacks():
+    with pytest.raises(InputError, match=r"gemv.py:5: .*'K'"):
+        read_signature(SUITE / "gemv.py", "", {"N": 3})
+
+
+def test_refuses_a_kernel_file_that_is_not_tuned():
+    command = [sys.executable, ROOT / "bench/compare.py", ROOT / "tests/data/cases/fast/softmax.cu"]
+    run = subprocess.run(command, capture_output=True, text=True)
+    assert run.returncode == 2
+    assert "softmax.cu: this is not a tuned file" in run.stderr
+
+
+def test_the_mean_is_over_the_best_peers(tmp_path):
+    results = [timed("a", stoker=10, eager=90, cuDNN=80), timed("b", stoker=20, eager=10, cuDNN=50)]
+    write_json(tmp_path / "out.json", results)
+    written = json.loads((tmp_path / "out.json").read_text())
+    assert [(row["best_peer"], row["speedup"]) for row in written["results"]] == [
+        ("cuDNN", 8),
+        ("eager", 0.5),
+    ]
+    assert written["geometric_mean"] == pytest.approx(2)
+    assert exit_status(results) == 0
+
+
+def test_a_wrong_kernel_has_no_time_and_is_named():
+    results = [timed("a", stoker=10, eager=20), timed("b", stoker=1, eager=20)]
+    results[1].reject("fail", "differs")
+    table = format_table(results)
+    assert "2.000, for only 1 of 2 files" in table
+    assert "b.cu: stoker: differs" in table
+    assert exit_status(results) == 1
+
+
+def test_a_missing_peer_makes_the_comparison_incomplete():
+    result = timed("a", stoker=10, eager=20)
+    result.failures["cuDNN"] = "no kernel"
+    assert exit_status([result]) == 3
