@@ -29,7 +29,8 @@ int64_t number_before(std::string_view text, std::string_view unit) {
 // The assembler's remarks on speed have a code, as in "ptxas info    : (C7510) ...", and are kept.
 bool is_noise(std::string_view line) {
   return (line.starts_with("ptxas info") && !holds(line, "(C")) || holds(line, " bytes stack frame, ") ||
-         line.starts_with("Remark: ") || holds(line, " detected in the compilation of ") || trim(line).empty();
+         line.starts_with("Remark: ") || holds(line, " detected in the compilation of ") ||
+         trim(line).empty();
 }
 
 // A diagnostic is a line at the margin, and the indented lines under it.
@@ -60,7 +61,8 @@ std::string explain_lookup(const std::string& diagnostic, const KernelFile& file
 }
 
 std::string with_place(const std::string& diagnostic, const KernelFile& file) {
-  if (diagnostic.starts_with(kNameLookups) && holds(diagnostic, ": error: ")) return explain_lookup(diagnostic, file);
+  if (diagnostic.starts_with(kNameLookups) && holds(diagnostic, ": error: "))
+    return explain_lookup(diagnostic, file);
   const size_t open = std::string_view(kSourceName).size();
   const size_t close = diagnostic.find(')');
   if (!diagnostic.starts_with(fmt::format("{}(", kSourceName)) || close == std::string::npos)
@@ -73,7 +75,8 @@ std::string with_place(const std::string& diagnostic, const KernelFile& file) {
 
 std::string readable_log(const std::string& log, const KernelFile& file) {
   std::vector<std::string> diagnostics = diagnostics_in(log);
-  std::ranges::stable_partition(diagnostics, [](const std::string& text) { return !holds(text, ": warning"); });
+  std::ranges::stable_partition(diagnostics,
+                                [](const std::string& text) { return !holds(text, ": warning"); });
   std::string text;
   for (const std::string& diagnostic : diagnostics) {
     if (text.size() > kMaxLogBytes) return text + "(more diagnostics are left out)";

@@ -16,7 +16,9 @@ constexpr const char* kCacheFormat = "1";
 class CachingCompiler : public Compiler {
  public:
   explicit CachingCompiler(const CacheOptions& options)
-      : toolkit_(find_toolkit()), fingerprint_(toolkit_.fingerprint()), cache_(options.directory, options.max_bytes) {}
+      : toolkit_(find_toolkit()),
+        fingerprint_(toolkit_.fingerprint()),
+        cache_(options.directory, options.max_bytes) {}
 
   Compiled compile(const CompileRequest& request) final {
     CompileJob job;

@@ -44,7 +44,8 @@ void trim_shelf(const Path& shelf, int64_t max_bytes) {
   };
   std::vector<Entry> entries;
   std::error_code error;
-  for (fs::directory_iterator it(shelf, error); !error && it != fs::directory_iterator(); it.increment(error)) {
+  for (fs::directory_iterator it(shelf, error); !error && it != fs::directory_iterator();
+       it.increment(error)) {
     std::error_code gone;
     const auto bytes = static_cast<int64_t>(it->file_size(gone));
     if (!gone) entries.push_back({it->last_write_time(gone), bytes, it->path()});
@@ -59,7 +60,8 @@ void trim_shelf(const Path& shelf, int64_t max_bytes) {
 
 }  // namespace
 
-DiskCache::DiskCache(Path directory, int64_t max_bytes) : directory_(std::move(directory)), max_bytes_(max_bytes) {}
+DiskCache::DiskCache(Path directory, int64_t max_bytes)
+    : directory_(std::move(directory)), max_bytes_(max_bytes) {}
 
 Path DiskCache::file_for(const Message& key) const {
   const std::string name = content_hash(pack(key));
@@ -78,8 +80,8 @@ std::optional<Message> DiskCache::find(const Message& key) const {
   return unpack(packed);
 }
 
-// An entry opens with the hash of its contents, so a torn write reads as a miss. That spares a lock, a rename,
-// and a wait for the disk.
+// An entry opens with the hash of its contents, so a torn write reads as a miss. That spares a lock, a
+// rename, and a wait for the disk.
 void DiskCache::store(const Message& key, const Message& value) const {
   if (directory_.empty()) return;
   const Path file = file_for(key);

@@ -60,13 +60,15 @@ std::string source_of(const CompileRequest& request, const Toolkit& toolkit) {
       "}}\nusing namespace {name};\n",
       fmt::arg("includes", include_lines(code, toolkit, request.file)),
       fmt::arg("prelude", embedded_text(compile_texts(), "prelude.cuh")), fmt::arg("name", kNamespace),
-      fmt::arg("preamble", code.preamble), fmt::arg("body", at_file_lines(code.body, request.file) + "\n" + code.epilogue));
+      fmt::arg("preamble", code.preamble),
+      fmt::arg("body", at_file_lines(code.body, request.file) + "\n" + code.epilogue));
 }
 
 // NVRTC writes the source's name there as a path under its working folder.
 std::string with_file_name(std::string ptx, const std::string& origin) {
   std::string name = printable(origin);
-  std::ranges::replace_if(name, [](char c) { return c == '"' || c == '\\' || c == '\n'; }, '?');
+  std::ranges::replace_if(
+      name, [](char c) { return c == '"' || c == '\\' || c == '\n'; }, '?');
   for (size_t at = ptx.find("\t.file\t"); at != std::string::npos; at = ptx.find("\t.file\t", at + 1)) {
     const size_t start = ptx.find('"', at) + 1;
     const size_t length = ptx.find('"', start) - start;
@@ -94,8 +96,9 @@ CompileJob make_job(const CompileRequest& request, const Toolkit& toolkit) {
 }
 
 Compiled read_result(const JobResult& result, const CompileRequest& request) {
-  Compiled compiled{.log = readable_log(replace_all(result.log, fmt::format("{}::", kNamespace), ""), request.file),
-                    .gave_up = result.status == JobStatus::GaveUp};
+  Compiled compiled{
+      .log = readable_log(replace_all(result.log, fmt::format("{}::", kNamespace), ""), request.file),
+      .gave_up = result.status == JobStatus::GaveUp};
   if (result.status != JobStatus::Compiled) return compiled;
 
   Binary binary{.kind = request.kind,
@@ -116,7 +119,8 @@ Compiled read_result(const JobResult& result, const CompileRequest& request) {
 }
 
 Message encode(const CompileJob& job) {
-  return {job.source, join(job.options, "\n"), join(job.kernels, "\n"), job.kind == CodeKind::Ptx ? "ptx" : "cubin"};
+  return {job.source, join(job.options, "\n"), join(job.kernels, "\n"),
+          job.kind == CodeKind::Ptx ? "ptx" : "cubin"};
 }
 
 CompileJob decode_job(const Message& message) {
@@ -125,7 +129,8 @@ CompileJob decode_job(const Message& message) {
 }
 
 Message encode(const JobResult& result) {
-  return {std::to_string(static_cast<int>(result.status)), result.log, result.image, join(result.symbols, "\n")};
+  return {std::to_string(static_cast<int>(result.status)), result.log, result.image,
+          join(result.symbols, "\n")};
 }
 
 std::optional<JobResult> decode_result(const Message& message) {

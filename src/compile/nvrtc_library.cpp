@@ -53,7 +53,8 @@ std::string without_terminator(std::string text) {
 struct Nvrtc::Api {
   void* library;
 
-#define STOKER_FUNCTION(name) decltype(&nvrtc##name) name = find_function<decltype(&nvrtc##name)>(library, "nvrtc" #name)
+#define STOKER_FUNCTION(name) \
+  decltype(&nvrtc##name) name = find_function<decltype(&nvrtc##name)>(library, "nvrtc" #name)
   STOKER_FUNCTION(Version);
   STOKER_FUNCTION(CreateProgram);
   STOKER_FUNCTION(DestroyProgram);
@@ -85,7 +86,9 @@ Nvrtc::Nvrtc(const Toolkit& toolkit) : api_(std::make_unique<const Api>(Api{load
 
 Nvrtc::~Nvrtc() = default;
 
-std::string Nvrtc::version() const { return fmt::format("{}.{}", api_->release() / 100, api_->release() % 100); }
+std::string Nvrtc::version() const {
+  return fmt::format("{}.{}", api_->release() / 100, api_->release() % 100);
+}
 
 JobResult Nvrtc::compile(const CompileJob& job, const Path& scratch) const {
   const std::string scratch_option = "--pch-dir=" + scratch.string();
@@ -109,8 +112,9 @@ JobResult Nvrtc::compile(const CompileJob& job, const Path& scratch) const {
   require(outcome, result.log);
 
   result.status = JobStatus::Compiled;
-  result.image = job.kind == CodeKind::Ptx ? without_terminator(fetch(program, api_->GetPTXSize, api_->GetPTX))
-                                           : fetch(program, api_->GetCUBINSize, api_->GetCUBIN);
+  result.image = job.kind == CodeKind::Ptx
+                     ? without_terminator(fetch(program, api_->GetPTXSize, api_->GetPTX))
+                     : fetch(program, api_->GetCUBINSize, api_->GetCUBIN);
   for (const std::string& kernel : job.kernels) {
     const char* symbol = nullptr;
     require(api_->GetLoweredName(program, kernel.c_str(), &symbol));

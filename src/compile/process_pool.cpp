@@ -55,7 +55,8 @@ class ProcessPool::Process {
 
   std::string describe_crash() {
     const Exit exit = child_.stop();
-    return std::string(trim(fmt::format("the compiler crashed with {}\n{}", exit.describe(), child_.error_output())));
+    return std::string(
+        trim(fmt::format("the compiler crashed with {}\n{}", exit.describe(), child_.error_output())));
   }
 
  private:
@@ -96,13 +97,16 @@ JobResult ProcessPool::run(const CompileJob& job) {
   } loan{*this, take()};
 
   while (true) {
-    std::unique_ptr<Process> process = loan.process ? std::move(loan.process) : std::make_unique<Process>(command_);
+    std::unique_ptr<Process> process =
+        loan.process ? std::move(loan.process) : std::make_unique<Process>(command_);
     const Instant deadline = deadline_after(timeout_seconds_);
     if (std::optional<JobResult> result = process->run(job, deadline)) {
-      if (result->status != JobStatus::GaveUp && process->jobs() < kJobsPerProcess) loan.process = std::move(process);
+      if (result->status != JobStatus::GaveUp && process->jobs() < kJobsPerProcess)
+        loan.process = std::move(process);
       return *std::move(result);
     }
-    if (now() >= deadline) return {.log = fmt::format("the compiler did not finish in {:g} s", timeout_seconds_)};
+    if (now() >= deadline)
+      return {.log = fmt::format("the compiler did not finish in {:g} s", timeout_seconds_)};
     // An older process may have died of something else, so only a fresh one's crash is laid to the job.
     if (process->jobs() == 1) return {.log = process->describe_crash()};
   }

@@ -51,10 +51,10 @@ Toolkit find_toolkit() {
       return {*library, {headers, headers / "cccl"}};
     if (std::ranges::count(searched, root.string()) == 0) searched.push_back(root.string());
   }
-  throw EnvironmentError(
-      fmt::format("NVRTC and CUDA's headers were not found in {}; run scripts/setup, or set STOKER_CUDA_ROOT to "
-                  "the folder that holds include/cuda_fp16.h and lib/libnvrtc.so.13",
-                  join(searched, ", ")));
+  throw EnvironmentError(fmt::format(
+      "NVRTC and CUDA's headers were not found in {}; run scripts/setup, or set STOKER_CUDA_ROOT to "
+      "the folder that holds include/cuda_fp16.h and lib/libnvrtc.so.13",
+      join(searched, ", ")));
 }
 
 }  // namespace stoker

@@ -16,24 +16,15 @@ namespace {
 
 using Tokens = std::vector<Token>;
 
-// Compilers disagree on whether a backslash with spaces after it continues the line. Here it does.
-std::string with_clean_splices(std::string_view code) {
-  std::vector<std::string> lines = split(normalize_text(code), '\n');
-  for (std::string& line : lines) {
-    const size_t last = line.find_last_not_of(" \t\v\f");
-    if (last != std::string::npos && line[last] == '\\') line.resize(last + 1);
-  }
-  return join(lines, "\n");
-}
-
 std::string_view text_at(const Tokens& tokens, size_t index) {
   return index < tokens.size() ? std::string_view(tokens[index].text) : std::string_view();
 }
 
 // "define" where `#define` starts at that token.
 std::string_view directive_at(const Tokens& tokens, size_t index) {
-  return tokens[index].starts_directive && directive_end(tokens, index) > index + 1 ? text_at(tokens, index + 1)
-                                                                                   : "";
+  return tokens[index].starts_directive && directive_end(tokens, index) > index + 1
+             ? text_at(tokens, index + 1)
+             : "";
 }
 
 bool is_plain_header_name(std::string_view header) {
@@ -93,9 +84,11 @@ bool declares_intrinsic(const Tokens& tokens, size_t start) {
 std::vector<bool> tokens_to_drop(const Tokens& tokens) {
   std::vector<bool> dropped(tokens.size());
   for (size_t i = 0; i < tokens.size(); ++i) {
-    if (directive_at(tokens, i) == "include" || (directive_at(tokens, i) == "pragma" && text_at(tokens, i + 2) == "once"))
+    if (directive_at(tokens, i) == "include" ||
+        (directive_at(tokens, i) == "pragma" && text_at(tokens, i + 2) == "once"))
       for (size_t j = i, end = directive_end(tokens, i); j < end; ++j) dropped[j] = true;
-    if (tokens[i].text != "extern" || text_at(tokens, i + 1) != "\"C\"" || declares_intrinsic(tokens, i)) continue;
+    if (tokens[i].text != "extern" || text_at(tokens, i + 1) != "\"C\"" || declares_intrinsic(tokens, i))
+      continue;
     dropped[i] = dropped[i + 1] = true;
     if (text_at(tokens, i + 2) != "{") continue;
     if (const size_t close = closing_brace(tokens, i + 2); close < tokens.size())
@@ -123,8 +116,8 @@ std::set<std::string> overloaded_builtins(const Tokens& tokens, const Plan& plan
   std::set<std::string> names;
   for (size_t i = 1; i < tokens.size(); ++i) {
     const Token& before = tokens[i - 1];
-    const bool follows_type = before.kind == TokenKind::Word && before.text != "return" && before.text != "else" &&
-                              before.text != "define";
+    const bool follows_type = before.kind == TokenKind::Word && before.text != "return" &&
+                              before.text != "else" && before.text != "define";
     if (follows_type && text_at(tokens, i + 1) == "(" && std::ranges::count(kernels, tokens[i].text) == 0)
       names.insert(tokens[i].text);
   }
@@ -146,7 +139,8 @@ std::string redirect_std(const Tokens& tokens, std::vector<Include>& includes) {
   for (const std::string header : {"cmath", "cstdint", "limits", "type_traits", "utility"})
     add_include(includes, "cuda/std/" + header, 0);
   for (const std::string header : {"array", "cstring", "functional", "tuple"})
-    if (std::ranges::count(includes, header, &Include::header) > 0) add_include(includes, "cuda/std/" + header, 0);
+    if (std::ranges::count(includes, header, &Include::header) > 0)
+      add_include(includes, "cuda/std/" + header, 0);
   if (std::ranges::count(includes, "algorithm", &Include::header) > 0)
     add_include(includes, "cuda/std/__algorithm_", 0);
   return "namespace std = ::cuda::std;\n";
@@ -156,8 +150,8 @@ std::string declare_constants(const Constants& constants) {
   std::string text;
   for (const auto& [name, value] : constants) {
     if (is_listed("library_macros", name)) text += fmt::format("#undef {}\n", name);
-    text += fmt::format("inline constexpr {} {} = {};\n", std::in_range<int>(value) ? "int" : "long long", name,
-                        integer_literal(value));
+    text += fmt::format("inline constexpr {} {} = {};\n", std::in_range<int>(value) ? "int" : "long long",
+                        name, integer_literal(value));
   }
   return text;
 }
@@ -170,6 +164,32 @@ std::string undefine_macros(const Tokens& tokens) {
   std::string text;
   for (const std::string_view macro : macros) text += fmt::format("#undef {}\n", macro);
   return text;
+}
+
+// Whether the token is the first of a statement, whose value nothing can then use.
+bool starts_statement(const Tokens& tokens, size_t index) {
+  const std::string_view before = text_at(tokens, index - 1);
+  if (before != ")") return before == ";" || before == "{" || before == "}" || before == "else";
+  for (int depth = 0; index-- > 0;) {
+    if (tokens[index].text == ")") ++depth;
+    if (tokens[index].text == "(" && --depth == 0) break;
+  }
+  return text_at(tokens, index - 1) == "if" || text_at(tokens, index - 1) == "for";
+}
+
+// Whether the token could make a loop read global memory afresh.
+bool may_poll(const Tokens& tokens, size_t index) {
+  constexpr std::array<std::string_view, 13> kSigns{
+      "atom",      "acquire", "ld.relaxed", "volatile", "threadfence",  "membar", "fence.sc",
+      "fence.acq", "__ldcg",  "__ldcv",     ".cv",      "ld.global.cg", "ld.cg"};
+  const std::string& text = tokens[index].text;
+  const auto holds = [&](std::string_view part) { return text.find(part) != std::string::npos; };
+  const std::string_view before = text_at(tokens, index - 1);
+  if (before == "asm" || before == "__asm__") return false;
+  if (text.starts_with("atomic") && text_at(tokens, index + 1) == "(")
+    return !starts_statement(tokens, index);
+  if ((holds("mbarrier") || holds("barrier.cluster")) && !holds("global")) return false;
+  return std::ranges::any_of(kSigns, holds);
 }
 
 }  // namespace
@@ -189,19 +209,31 @@ DeviceCode prepare_device_code(const KernelFile& file, const Constants& constant
   return prepared;
 }
 
+std::string with_clean_splices(std::string_view code) {
+  std::vector<std::string> lines = split(normalize_text(code), '\n');
+  for (std::string& line : lines) {
+    const size_t last = line.find_last_not_of(" \t\v\f");
+    if (last != std::string::npos && line[last] == '\\') line.resize(last + 1);
+  }
+  return join(lines, "\n");
+}
+
 bool is_host_header(const std::string& header) { return is_listed("host_headers", header); }
 
 bool may_wait_for_other_blocks(const KernelFile& file) {
-  // Whatever makes a loop read global memory afresh.
-  constexpr std::array<std::string_view, 10> kSigns{"atom",   "acquire", "relaxed", "volatile", "threadfence",
-                                                    "membar", "fence.sc", "ldc",    "ld.global.c", "ld.c"};
   const Tokens tokens = without_comments(tokenize(file.code));
-  for (size_t i = 0; i < tokens.size(); ++i) {
-    if (i > 0 && (tokens[i - 1].text == "asm" || tokens[i - 1].text == "__asm__") && tokens[i].text != "(") continue;
-    const auto is_shown = [&](std::string_view sign) { return tokens[i].text.find(sign) != std::string::npos; };
-    if (std::ranges::any_of(kSigns, is_shown)) return true;
-  }
+  for (size_t i = 0; i < tokens.size(); ++i)
+    if (may_poll(tokens, i)) return true;
   return false;
+}
+
+int capability_of(const std::string& arch) {
+  const size_t digits = arch.find_first_not_of("0123456789", 3);
+  const std::optional<int64_t> number =
+      arch.starts_with("sm_") ? parse_integer(arch.substr(3, digits - 3)) : std::nullopt;
+  if (!number || *number > 999)
+    throw UserError(fmt::format("'{}' is not an architecture such as sm_90a", arch));
+  return static_cast<int>(*number);
 }
 
 std::optional<std::string> included_header(const Tokens& tokens, size_t start) {

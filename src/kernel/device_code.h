@@ -27,11 +27,17 @@ struct DeviceCode {
 // Throws UserError if the code asks which compiler builds it, or includes a file by its path.
 DeviceCode prepare_device_code(const KernelFile& file, const Constants& constants);
 
+// Compilers disagree on whether a backslash with spaces after it continues the line. Here it does.
+std::string with_clean_splices(std::string_view code);
+
 // Whether NVRTC lacks this header, and the prelude stands in for it.
 bool is_host_header(const std::string& header);
 
 // Whether one block could be waiting for another through global memory. It errs towards yes.
 bool may_wait_for_other_blocks(const KernelFile& file);
+
+// 90 for "sm_90a". Throws UserError.
+int capability_of(const std::string& arch);
 
 // The header named by the `#include` that starts at that token, if one does. Takes no comments.
 std::optional<std::string> included_header(const std::vector<Token>& tokens, size_t start);

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/files.h"
 #include "kernel/kernel_file.h"
@@ -25,7 +26,7 @@ std::string spec_reference(const Path& spec, const std::string& function, const 
 // The options with which nvcc builds a tuned file for that architecture.
 std::vector<std::string> nvcc_options(const std::string& arch);
 
-// Where a tuned file's text, outside its device code, is not what its plan gives: "file:line: cause".
+// Where a tuned file's text is not what its plan and device code export to: "file:line: cause".
 // Comments and spacing do not count. `file` is the parsed text, and `graph` is traced at its dims.
 std::optional<std::string> find_stale_host_code(std::string_view text, const KernelFile& file,
                                                 const Graph& graph);

@@ -92,7 +92,9 @@ int64_t read_integer(std::string_view word) {
 }
 
 // A dim may have any name that Python allows.
-bool is_word_char(char c) { return is_identifier_char(c) || c == '.' || static_cast<unsigned char>(c) >= 0x80; }
+bool is_word_char(char c) {
+  return is_identifier_char(c) || c == '.' || static_cast<unsigned char>(c) >= 0x80;
+}
 
 // Evaluates as it parses. A part whose value is not needed is only parsed, and counts as 0.
 class Parser {
@@ -190,8 +192,9 @@ class Parser {
     if (const auto found = constants_->find(name); found != constants_->end()) return found->second;
     std::vector<std::string> known;
     for (const auto& entry : *constants_) known.push_back(entry.first);
-    throw ExpressionError(known.empty() ? fmt::format("unknown name '{}'; only numbers may stand here", name)
-                                        : fmt::format("unknown name '{}'; there are {}", name, join(known, ", ")));
+    throw ExpressionError(known.empty()
+                              ? fmt::format("unknown name '{}'; only numbers may stand here", name)
+                              : fmt::format("unknown name '{}'; there are {}", name, join(known, ", ")));
   }
 
   const BinaryOperator* peek_operator() {

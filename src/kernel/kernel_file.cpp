@@ -39,11 +39,13 @@ const Token& find_plan(const std::vector<Token>& tokens, const std::string& orig
   }
   if (plan != nullptr) return *plan;
   if (malformed != nullptr) throw error_at(origin, malformed->line, "a JSON object must follow `/* stoker`");
-  throw error_at(origin, 1, "no plan: a kernel file needs a comment `/* stoker {JSON} */` that says how to launch it");
+  throw error_at(origin, 1,
+                 "no plan: a kernel file needs a comment `/* stoker {JSON} */` that says how to launch it");
 }
 
 void read_plan_comment(const Token& comment, KernelFile& file) {
-  if (!comment.text.ends_with("*/")) throw error_at(file.origin, comment.line, "the plan's comment has no `*/`");
+  if (!comment.text.ends_with("*/"))
+    throw error_at(file.origin, comment.line, "the plan's comment has no `*/`");
   const size_t start = comment.text.find('{');
   read_plan(std::string_view(comment.text).substr(start, comment.text.size() - start - 2),
             comment.line + line_at(comment.text, start) - 1, file);
@@ -93,6 +95,8 @@ KernelFile parse_kernel_file(std::string_view text, const std::string& origin) {
   return file;
 }
 
-std::string format_kernel_file(const KernelFile& file) { return write_plan(file.plan, std::nullopt) + file.code; }
+std::string format_kernel_file(const KernelFile& file) {
+  return write_plan(file.plan, std::nullopt) + file.code;
+}
 
 }  // namespace stoker

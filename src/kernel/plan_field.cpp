@@ -87,7 +87,8 @@ PlanField PlanField::parse(std::string_view text, const std::string& origin, int
   try {
     document->json = parse_json(text);
   } catch (const JsonSyntaxError& error) {
-    throw error_at(origin, first_line + error.line - 1, fmt::format("the plan is not JSON: {}", error.what()));
+    throw error_at(origin, first_line + error.line - 1,
+                   fmt::format("the plan is not JSON: {}", error.what()));
   }
   document->place = PlaceFinder(text, origin, first_line).value();
   return {document, document->json, document->place, ""};
@@ -128,8 +129,9 @@ PlanField PlanField::at(std::string_view key) const {
 void PlanField::allow_only(std::initializer_list<std::string_view> keys) const {
   for (const PlanField& member : members())
     if (std::ranges::find(keys, member.key()) == keys.end())
-      throw error_at(origin(), member.line(),
-                     fmt::format("unknown field \"{}\"; here there are {}", member.key(), fmt::join(keys, ", ")));
+      throw error_at(
+          origin(), member.line(),
+          fmt::format("unknown field \"{}\"; here there are {}", member.key(), fmt::join(keys, ", ")));
 }
 
 std::string PlanField::text() const {
@@ -143,7 +145,8 @@ bool PlanField::boolean() const {
 }
 
 void PlanField::fail(std::string_view cause) const {
-  throw error_at(origin(), line(), key_.empty() ? std::string(cause) : fmt::format("in \"{}\": {}", key_, cause));
+  throw error_at(origin(), line(),
+                 key_.empty() ? std::string(cause) : fmt::format("in \"{}\": {}", key_, cause));
 }
 
 void PlanField::expected(std::string_view what) const {

@@ -16,7 +16,8 @@ constexpr size_t kMaxTensorMapRank = 5;
 
 Formula read_formula(const PlanField& field) {
   const Json& json = field.json();
-  if (!json.is_string() && !json.is_number_integer()) field.expected("an integer, or an expression in a string");
+  if (!json.is_string() && !json.is_number_integer())
+    field.expected("an integer, or an expression in a string");
   Formula formula{json.is_string() ? field.text() : dump_json(json), field.line()};
   try {
     names_in_expression(formula.text);
@@ -46,7 +47,9 @@ std::vector<Formula> read_formulas(const PlanField& field, size_t fewest, size_t
   return formulas;
 }
 
-int64_t read_number(const PlanField& field) { return evaluate_formula(read_formula(field), {}, field.origin()); }
+int64_t read_number(const PlanField& field) {
+  return evaluate_formula(read_formula(field), {}, field.origin());
+}
 
 bool read_flag(const PlanField& parent, std::string_view key) {
   const std::optional<PlanField> field = parent.find(key);
@@ -101,9 +104,9 @@ std::string read_kernel_name(const PlanField& field) {
     return is_identifier_char(c) || std::string_view("<>,: +-*/%()=!").find(c) != std::string_view::npos;
   };
   const auto holds = [&](std::string_view text) { return arguments.find(text) != std::string_view::npos; };
-  if (!is_identifier(replace_all(std::string(trim(name.substr(0, open))), "::", "_")) || name.starts_with(':') ||
-      !std::ranges::all_of(arguments, is_allowed) || holds("/*") || holds("//") || holds("%:") || holds("<%") ||
-      holds("%>") || (!arguments.empty() && !arguments.ends_with('>')))
+  if (!is_identifier(replace_all(std::string(trim(name.substr(0, open))), "::", "_")) ||
+      name.starts_with(':') || !std::ranges::all_of(arguments, is_allowed) || holds("/*") || holds("//") ||
+      holds("%:") || holds("<%") || holds("%>") || (!arguments.empty() && !arguments.ends_with('>')))
     field.expected("a kernel's name, with any template arguments");
   return name;
 }
@@ -168,14 +171,16 @@ void read_plan(std::string_view json, int first_line, KernelFile& file) {
                    fmt::format("the plan is larger than the limit of {} MiB", kMaxPlanBytes >> 20));
   const PlanField root = PlanField::parse(json, file.origin, first_line);
   if (const int64_t format = read_number(root.at("format")); format != kPlanFormat)
-    root.at("format").fail(fmt::format("this version of stoker reads format {}, not {}", kPlanFormat, format));
+    root.at("format").fail(
+        fmt::format("this version of stoker reads format {}, not {}", kPlanFormat, format));
   root.allow_only({"format", "knobs", "requires", "workspace", "launches", "tuned"});
 
   Plan& plan = file.plan;
   if (const auto knobs = root.find("knobs"))
     for (const PlanField& knob : knobs->members()) plan.knobs.push_back(read_knob(knob));
   if (const auto conditions = root.find("requires"))
-    for (const PlanField& condition : conditions->elements()) plan.conditions.push_back(read_formula(condition));
+    for (const PlanField& condition : conditions->elements())
+      plan.conditions.push_back(read_formula(condition));
   plan.workspace = read_optional_formula(root, "workspace");
   for (const PlanField& step : root.at("launches").elements()) plan.steps.push_back(read_step(step));
   if (plan.steps.empty()) root.at("launches").fail("there must be at least one step");

@@ -18,7 +18,8 @@ class Resolver {
   Launches launches() {
     if (const std::optional<Formula>& workspace = file_.plan.workspace) {
       workspace_bytes_ = number(*workspace);
-      if (workspace_bytes_ < 0) fail(workspace->line, fmt::format("a workspace of {} bytes", workspace_bytes_));
+      if (workspace_bytes_ < 0)
+        fail(workspace->line, fmt::format("a workspace of {} bytes", workspace_bytes_));
     }
     Launches result{.workspace_bytes = workspace_bytes_};
     for (const Step<Formula>& step : file_.plan.steps) {
@@ -34,7 +35,8 @@ class Resolver {
   ZeroStep<int64_t> resolve(const ZeroStep<Formula>& step) const {
     const int64_t size = bytes_of(step.name, step.line);
     if (std::ranges::count(graph_.inputs, step.name, &Tensor::name) > 0)
-      fail(step.line, fmt::format("'{}' is an input; only an output or the workspace can be zeroed", step.name));
+      fail(step.line,
+           fmt::format("'{}' is an input; only an output or the workspace can be zeroed", step.name));
     const int64_t bytes = step.bytes ? number(*step.bytes) : size;
     if (bytes < 0 || bytes > size)
       fail(step.line, fmt::format("cannot zero {} bytes of '{}', which has {}", bytes, step.name, size));
@@ -51,7 +53,8 @@ class Resolver {
                                .line = step.line};
     if (!step.cluster.empty()) result.cluster = extents(step.cluster);
     for (const Argument<Formula>& argument : step.args)
-      std::visit([&](const auto& written) { result.args.emplace_back(resolve(written, step.line)); }, argument);
+      std::visit([&](const auto& written) { result.args.emplace_back(resolve(written, step.line)); },
+                 argument);
     return result;
   }
 
@@ -63,7 +66,8 @@ class Resolver {
   IntegerArgument<int64_t> resolve(const IntegerArgument<Formula>& integer, int /*line*/) const {
     const int64_t value = number(integer.value);
     if (integer.bytes == 4 && !std::in_range<int32_t>(value))
-      throw formula_error(integer.value, file_.origin, fmt::format("{} does not fit an i32; pass an i64", value));
+      throw formula_error(integer.value, file_.origin,
+                          fmt::format("{} does not fit an i32; pass an i64", value));
     return {integer.bytes, value};
   }
 
@@ -79,7 +83,8 @@ class Resolver {
             .strides = numbers(map.strides),
             .box = numbers(map.box),
             .swizzle = one_of(map.swizzle, 0, {0, 32, 64, 128}, "swizzle is 0, 32, 64 or 128"),
-            .l2_promotion = one_of(map.l2_promotion, 128, {0, 64, 128, 256}, "l2_promotion is 0, 64, 128 or 256")};
+            .l2_promotion =
+                one_of(map.l2_promotion, 128, {0, 64, 128, 256}, "l2_promotion is 0, 64, 128 or 256")};
   }
 
   int64_t one_of(const Formula& formula, int64_t fallback, std::initializer_list<int64_t> allowed,
@@ -91,7 +96,8 @@ class Resolver {
 
   int64_t bytes_of(const std::string& name, int line) const {
     if (name == "workspace") {
-      if (!file_.plan.workspace) fail(line, "'workspace' is used, but the plan has no \"workspace\" field to give its size");
+      if (!file_.plan.workspace)
+        fail(line, "'workspace' is used, but the plan has no \"workspace\" field to give its size");
       return workspace_bytes_;
     }
     std::vector<std::string> known;
@@ -119,7 +125,9 @@ class Resolver {
     return values;
   }
 
-  [[noreturn]] void fail(int line, std::string_view cause) const { throw error_at(file_.origin, line, cause); }
+  [[noreturn]] void fail(int line, std::string_view cause) const {
+    throw error_at(file_.origin, line, cause);
+  }
 
   const KernelFile& file_;
   const Graph& graph_;
@@ -147,7 +155,8 @@ int64_t evaluate_formula(const Formula& formula, const Constants& constants, con
 Constants constants_of(const KernelFile& file, const Graph& graph, int sm_count) {
   Constants constants = graph.dim_values();
   if (!constants.emplace("SM_COUNT", sm_count).second)
-    throw error_at(file.origin, 0, "the spec has a dim named SM_COUNT, which is the device's to give; rename it");
+    throw error_at(file.origin, 0,
+                   "the spec has a dim named SM_COUNT, which is the device's to give; rename it");
   for (const Knob& knob : file.plan.knobs)
     if (!constants.emplace(knob.name, knob.value).second)
       throw error_at(file.origin, knob.line,

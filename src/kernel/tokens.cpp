@@ -10,7 +10,9 @@ namespace {
 
 bool is_digit(char c) { return std::isdigit(static_cast<unsigned char>(c)) != 0; }
 
-bool is_word_char(char c) { return is_identifier_char(c) || c == '$' || static_cast<unsigned char>(c) >= 0x80; }
+bool is_word_char(char c) {
+  return is_identifier_char(c) || c == '$' || static_cast<unsigned char>(c) >= 0x80;
+}
 
 bool is_raw_prefix(std::string_view word) {
   return word == "R" || word == "LR" || word == "uR" || word == "UR" || word == "u8R";

@@ -12,10 +12,13 @@ namespace stoker {
 
 TunedLayout find_tuned_layout(const std::vector<Token>& tokens, const std::string& origin) {
   const auto is_marker = [](std::string_view marker) {
-    return [marker](const Token& token) { return token.kind == TokenKind::Comment && trim(token.text) == marker; };
+    return [marker](const Token& token) {
+      return token.kind == TokenKind::Comment && trim(token.text) == marker;
+    };
   };
   const auto first = std::ranges::find_if(tokens, is_marker(kDeviceCodeBegins));
-  const auto last = std::find_if(tokens.rbegin(), std::make_reverse_iterator(first), is_marker(kDeviceCodeEnds));
+  const auto last =
+      std::find_if(tokens.rbegin(), std::make_reverse_iterator(first), is_marker(kDeviceCodeEnds));
   if (last.base() == first)
     throw error_at(origin, 1,
                    fmt::format("the plan says \"tuned\", so the device code must stand between `{}` and `{}`",

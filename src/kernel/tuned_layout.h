@@ -15,9 +15,9 @@ inline constexpr std::string_view kDeviceCodeBegins = "// stoker: device code be
 inline constexpr std::string_view kDeviceCodeEnds = "// stoker: device code ends";
 
 // Every tuned file includes these: they give nvcc what the prelude and the host code need.
-inline constexpr std::array<std::string_view, 10> kTunedFileHeaders{
-    "cassert", "cfloat", "climits",     "cmath",       "cstdint",
-    "cstdio",  "cuda.h", "cuda_bf16.h", "cuda_fp16.h", "cuda_runtime.h"};
+inline constexpr std::array<std::string_view, 11> kTunedFileHeaders{
+    "cassert",          "cfloat", "climits",     "cmath",       "cstdint",       "cstdio",
+    "initializer_list", "cuda.h", "cuda_bf16.h", "cuda_fp16.h", "cuda_runtime.h"};
 
 struct Span {
   size_t begin = 0;  // offsets in the file's text

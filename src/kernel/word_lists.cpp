@@ -15,7 +15,8 @@ bool is_listed(std::string_view list, std::string_view word) {
   const auto line_matches = [&](const std::string& line) {
     return !line.starts_with('#') && std::ranges::any_of(split(line, ' '), matches);
   };
-  return std::ranges::any_of(split(embedded_text(kernel_texts(), std::string(list) + ".txt"), '\n'), line_matches);
+  return std::ranges::any_of(split(embedded_text(kernel_texts(), std::string(list) + ".txt"), '\n'),
+                             line_matches);
 }
 
 }  // namespace stoker

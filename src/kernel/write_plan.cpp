@@ -50,7 +50,8 @@ Json step_json(const ZeroStep<Formula>& step) {
 }
 
 Json step_json(const KernelStep<Formula>& step) {
-  Json json{{"kernel", step.kernel}, {"grid", formulas_json(step.grid)}, {"block", formulas_json(step.block)}};
+  Json json{
+      {"kernel", step.kernel}, {"grid", formulas_json(step.grid)}, {"block", formulas_json(step.block)}};
   if (!step.cluster.empty()) json["cluster"] = formulas_json(step.cluster);
   if (step.shared) json["shared"] = formula_json(*step.shared);
   if (step.cooperative) json["cooperative"] = true;
@@ -75,7 +76,8 @@ Json tuning_json(const Tuning& tuning) {
 
 Json plan_json(const Plan& plan) {
   Json json{{"format", kPlanFormat}};
-  for (const Knob& knob : plan.knobs) json["knobs"][knob.name] = {{"value", knob.value}, {"choices", knob.choices}};
+  for (const Knob& knob : plan.knobs)
+    json["knobs"][knob.name] = {{"value", knob.value}, {"choices", knob.choices}};
   if (!plan.conditions.empty()) json["requires"] = formulas_json(plan.conditions);
   if (plan.workspace) json["workspace"] = formula_json(*plan.workspace);
   json["launches"] = Json::array();
@@ -91,7 +93,8 @@ std::string label_of(const Json& parent, const std::string& key) {
 std::string on_one_line(const Json& json) {
   if (!json.is_structured()) return dump_json(json);
   std::vector<std::string> parts;
-  for (const auto& item : json.items()) parts.push_back(label_of(json, item.key()) + on_one_line(item.value()));
+  for (const auto& item : json.items())
+    parts.push_back(label_of(json, item.key()) + on_one_line(item.value()));
   return json.is_object() ? "{" + join(parts, ", ") + "}" : "[" + join(parts, ", ") + "]";
 }
 
