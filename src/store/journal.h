@@ -45,8 +45,8 @@ class Journal {
   std::vector<DesignRecord> designs();
   std::vector<CandidateRecord> candidates();
   std::vector<ReplyRecord> unread_replies();
+  std::vector<RowId> champions();  // their candidates
 
-  RowId last_champion();
   int64_t check_count();
   ReplyTotals reply_totals();
   Checkpoint checkpoint();
