@@ -191,7 +191,8 @@ std::vector<ReplyRecord> Journal::unread_replies() {
 }
 
 std::vector<RowId> Journal::champions() {
-  return database_.select("SELECT candidate FROM champions ORDER BY id", {}, [](const Row& row) { return row.integer(0); });
+  return database_.select("SELECT candidate FROM champions ORDER BY id", {},
+                          [](const Row& row) { return row.integer(0); });
 }
 
 int64_t Journal::check_count() { return database_.run("SELECT count(*) FROM checks"); }

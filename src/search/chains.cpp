@@ -1,0 +1,136 @@
+#include "search/chains.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "search/promise.h"
+
+namespace stoker {
+namespace {
+
+// At temperature T, a step that is slower by the share T is accepted about one time in three.
+constexpr double kFirstTemperature = 0.03;
+constexpr double kLastTemperature = 0.004;  // about the noise of a quick timing
+constexpr double kCooling = 0.9;            // for each new candidate
+
+constexpr int kPatience = 24;           // new candidates that bring no gain, before a restart
+constexpr int kMostKnownSteps = 64;     // in a row: the chain's surroundings have all been measured
+constexpr double kRestartAtBest = 0.7;  // the other restarts begin at a setting not yet tried
+
+constexpr double kClosePromise = 0.05;  // a blind jump to a design with less would waste a measurement
+constexpr double kTuningWeight = 100;   // a model waits for the result
+
+}  // namespace
+
+Chains::Chains(Catalog& catalog, int count, const std::vector<ChainRecord>& saved, uint64_t seed)
+    : catalog_(catalog), random_(seed), chains_(count) {
+  for (size_t i = 0; i < std::min(saved.size(), chains_.size()); ++i)
+    if (Candidate* current = catalog.find(saved[i].candidate))
+      chains_[i] = {.current = current, .temperature = saved[i].temperature, .best_us = current->time_us};
+}
+
+void Chains::advance(int64_t room) {
+  close_designs_ = close_designs();
+  const int64_t catalog_limit = catalog_.size() + room;
+  for (Chain& chain : chains_) advance(chain, catalog_limit);
+}
+
+double Chains::limit_us(const Candidate& candidate) const {
+  double limit = 0;
+  for (const Chain& chain : chains_)
+    if (chain.step && chain.step->target == &candidate && chain.step->move != Move::Restart)
+      limit = std::max(limit, chain.step->limit_us);
+  return limit;
+}
+
+std::vector<ChainRecord> Chains::positions() const {
+  std::vector<ChainRecord> records;
+  for (const Chain& chain : chains_)
+    if (chain.current != nullptr)
+      records.push_back({.candidate = chain.current->id, .temperature = chain.temperature});
+  return records;
+}
+
+void Chains::advance(Chain& chain, int64_t catalog_limit) {
+  while (true) {
+    if (chain.step) {
+      if (chain.step->target != nullptr && chain.step->target->is_pending()) return;
+      settle(chain);
+    }
+    if (catalog_.size() >= catalog_limit) return;
+    if (!is_spent(chain)) {
+      take_step(chain);
+    } else if (!restart(chain)) {
+      return;
+    }
+  }
+}
+
+void Chains::settle(Chain& chain) {
+  const ChainStep step = *std::exchange(chain.step, std::nullopt);
+  if (step.target != nullptr) catalog_.count_step(step.move, step.is_accepted());
+  if (!step.is_accepted()) return;
+  chain.current = step.target;
+  if (step.target->time_us < chain.best_us) {
+    chain.best_us = step.target->time_us;
+    chain.stale = 0;
+  }
+}
+
+bool Chains::is_spent(const Chain& chain) const {
+  return chain.current == nullptr || !chain.current->passed() || chain.stale >= kPatience ||
+         chain.known_steps >= kMostKnownSteps || promise_of(*chain.current->design, catalog_) == 0;
+}
+
+void Chains::take_step(Chain& chain) {
+  const int64_t size = catalog_.size();
+  chain.step = draw_step(catalog_, *chain.current, close_designs_, chain.temperature, random_);
+  if (catalog_.size() == size) {
+    ++chain.known_steps;
+    return;
+  }
+  chain.known_steps = 0;
+  ++chain.stale;
+  chain.temperature = std::max(kLastTemperature, chain.temperature * kCooling);
+}
+
+// False if no design is worth more work.
+bool Chains::restart(Chain& chain) {
+  Design* design = choose_design();
+  if (design == nullptr) return false;
+  // A chain that found nothing new must not be sent back to where it was.
+  const bool may_go_to_best = chain.known_steps < kMostKnownSteps && design->best != nullptr;
+  chain = {.temperature = kFirstTemperature, .best_us = INFINITY};
+  if (may_go_to_best && random_.uniform() < kRestartAtBest) {
+    chain.current = design->best;
+    chain.best_us = design->best->time_us;
+    return true;
+  }
+
+  const auto known = [&](const Setting& setting) { return design->candidates.contains(setting); };
+  if (const auto setting = design->space.find_unknown(known, random_)) {
+    chain.step = ChainStep{.move = Move::Restart,
+                           .target = &catalog_.propose(*design, *setting, Move::Restart, 0),
+                           .limit_us = INFINITY};
+  } else {
+    design->exhausted = true;
+  }
+  return true;
+}
+
+Design* Chains::choose_design() {
+  std::vector<double> weights;
+  for (const Design& design : catalog_.designs())
+    weights.push_back(awaits_tuning(design, catalog_) ? kTuningWeight : promise_of(design, catalog_));
+  const auto index = draw_weighted(weights, random_);
+  return index ? &catalog_.designs()[*index] : nullptr;
+}
+
+std::vector<Design*> Chains::close_designs() const {
+  std::vector<Design*> designs;
+  for (Design& design : catalog_.designs())
+    if (design.best != nullptr && promise_of(design, catalog_) > kClosePromise) designs.push_back(&design);
+  return designs;
+}
+
+}  // namespace stoker

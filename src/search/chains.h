@@ -1,0 +1,51 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "search/catalog.h"
+#include "search/metropolis.h"
+
+namespace stoker {
+
+// Annealed Metropolis-Hastings chains over one catalog. Each waits for the result of its own step before it
+// draws the next, so the compilers are kept busy by the number of chains, never by guessing ahead.
+class Chains {
+ public:
+  // Takes up the `saved` ones as far as the catalog knows their candidates.
+  Chains(Catalog& catalog, int count, const std::vector<ChainRecord>& saved, uint64_t seed);
+
+  // Steps each chain until it waits for a pending candidate, or nothing is left to try. Proposes at most
+  // `room` new candidates.
+  void advance(int64_t room);
+
+  // The time above which every chain that waits for this candidate refuses it; 0 if none waits.
+  double limit_us(const Candidate& candidate) const;
+
+  std::vector<ChainRecord> positions() const;
+
+ private:
+  struct Chain {
+    Candidate* current = nullptr;  // null until a restart has succeeded
+    std::optional<ChainStep> step;
+    double temperature = 0;
+    double best_us = 0;   // since its restart
+    int stale = 0;        // new candidates since best_us last fell
+    int known_steps = 0;  // steps since its last new candidate
+  };
+
+  void advance(Chain& chain, int64_t catalog_limit);
+  void settle(Chain& chain);
+  bool is_spent(const Chain& chain) const;
+  void take_step(Chain& chain);
+  bool restart(Chain& chain);
+  Design* choose_design();
+  std::vector<Design*> close_designs() const;
+
+  Catalog& catalog_;
+  Random random_;
+  std::vector<Chain> chains_;
+  std::vector<Design*> close_designs_;
+};
+
+}  // namespace stoker

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "base/random.h"
+#include "kernel/kernel_file.h"
+
+namespace stoker {
+
+using Setting = std::vector<int64_t>;  // a value for each knob, in the plan's order
+
+struct KnobProposal {
+  Setting setting;
+  double log_hastings = 0;  // ln of q(from | to) / q(to | from)
+};
+
+// The settings of one kernel file's knobs. A setting is valid where it meets the file's conditions.
+class KnobSpace {
+ public:
+  // `constants` are those of constants_of.
+  KnobSpace(const KernelFile& file, Constants constants);
+
+  // ln of the number of settings, valid or not.
+  double log_size() const;
+
+  bool is_valid(const Setting& setting) const;
+  Setting as_written() const;
+  Constants named(const Setting& setting) const;
+  std::optional<Setting> from_named(const Constants& values) const;
+
+  // Each of these gives nothing where its draw leads to no valid setting. The chain then stays where it is:
+  // drawing again would change the ratio.
+  std::optional<KnobProposal> change_one(const Setting& from, Random& random) const;
+  std::optional<KnobProposal> change_several(const Setting& from, Random& random) const;
+  std::optional<Setting> draw_uniformly(Random& random) const;
+
+  // A valid setting that is not `known`; nothing once there is none. What is known must stay known.
+  std::optional<Setting> find_unknown(const std::function<bool(const Setting&)>& known, Random& random);
+
+ private:
+  std::vector<double> weights_along(size_t knob, Setting from) const;
+  Setting setting_at(uint64_t index) const;
+
+  KernelFile rules_;  // without its code
+  Constants constants_;
+  std::vector<size_t> free_knobs_;  // those with a choice
+  uint64_t swept_ = 0;              // settings before this index are known or invalid
+};
+
+// An index, with a chance in proportion to its weight. Nothing if no weight is positive.
+std::optional<size_t> draw_weighted(const std::vector<double>& weights, Random& random);
+
+}  // namespace stoker

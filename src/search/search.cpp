@@ -1,0 +1,175 @@
+#include "search/search.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "search/chains.h"
+#include "search/referee.h"
+#include "search/rewriter.h"
+
+namespace stoker {
+namespace {
+
+constexpr double kPollSeconds = 0.02;  // for a reply, a stop or the deadline, while nothing is compiled
+constexpr double kCheckpointSeconds = 5;
+constexpr double kPlayOffMargin = 1.3;
+constexpr double kMostPlayOffShare = 0.4;  // of the time
+
+// Enough that the device finds a build ready while every compiler is busy. More would only make each chain
+// shorter.
+int chain_count(const Compiler& compiler) { return std::clamp(compiler.parallelism() * 5 / 4 + 2, 4, 64); }
+
+class Search {
+ public:
+  Search(const SearchSetup& setup, const SearchBudget& budget)
+      : setup_(setup),
+        budget_(budget),
+        catalog_(setup.journal, setup.graph, setup.evaluator.device()),
+        random_(setup.seed + static_cast<uint64_t>(catalog_.size())),
+        chains_(catalog_, chain_count(setup.compiler), setup.journal.checkpoint().chains, random_.bits()),
+        builder_(setup.graph, setup.evaluator.device(), setup.compiler, setup.evaluator.device().emulated),
+        referee_(catalog_, setup.journal, builder_, setup.evaluator, setup.listener, setup.seed),
+        status_{.resumed = catalog_.size(), .replies = setup.journal.reply_totals()} {
+    if (setup.model)
+      rewriter_.emplace(setup.model->model, setup.model->briefing, setup.model->requests, catalog_,
+                        setup.journal, setup.listener, random_.bits());
+  }
+
+  void run(const std::stop_token& stop) {
+    open_designs();
+    while (true) {
+      propose();
+      status_.ending = ending(stop);
+      report();
+      if (status_.ending) break;
+      if (referee_.hold_match()) continue;
+      if (const std::optional<Build> build = builder_.take(kPollSeconds)) screen(*build);
+      if (seconds_since(last_checkpoint_) > kCheckpointSeconds) save_checkpoint();
+    }
+    if (rewriter_) rewriter_->stop();
+    builder_.stop();
+    save_checkpoint();
+
+    referee_.play_off(budget_.deadline, stop);
+    if (referee_.champion() == nullptr && !stop.stop_requested())
+      throw EnvironmentError(why_nothing_passed());
+    status_.finished = true;
+    report();
+  }
+
+ private:
+  int64_t room() const { return budget_.candidates - catalog_.size(); }
+
+  void open_designs() {
+    for (const KernelFile& file : setup_.starts)
+      if (catalog_.find_design(file) == nullptr) catalog_.add_design(file, Move::Start);
+    for (Design& design : catalog_.designs())
+      if (room() > 0) catalog_.open(design);
+  }
+
+  void propose() {
+    // Chains that set out from whichever design was compiled first would spend their first steps on it.
+    if (referee_.champion() != nullptr || (catalog_.pending() == 0 && catalog_.fastest() == nullptr)) {
+      if (rewriter_) rewriter_->advance(room());
+      chains_.advance(room() - (rewriter_ ? rewriter_->claim(budget_.candidates) : 0));
+    }
+    for (Candidate* candidate : catalog_.take_unbuilt()) builder_.submit(*candidate);
+  }
+
+  std::optional<Ending> ending(const std::stop_token& stop) const {
+    if (stop.stop_requested()) return Ending::Interrupted;
+    if (referee_.champion() == nullptr && catalog_.fastest() != nullptr) return std::nullopt;
+    if (referee_.champion() != nullptr && is_time_for_play_off()) return Ending::Time;
+    if (catalog_.pending() > 0) return std::nullopt;
+    if (room() <= 0) return Ending::Candidates;
+    if (rewriter_ && rewriter_->failure().empty() && catalog_.fastest() != nullptr) return std::nullopt;
+    return Ending::Exhausted;
+  }
+
+  bool is_time_for_play_off() const {
+    const double allowed_seconds = std::chrono::duration<double>(budget_.deadline - begin_).count();
+    const double reserve_seconds =
+        std::min(kPlayOffMargin * referee_.play_off_seconds(), kMostPlayOffShare * allowed_seconds);
+    return seconds_since(begin_) >= allowed_seconds - reserve_seconds;
+  }
+
+  void screen(const Build& build) {
+    Candidate& candidate = *build.candidate;
+    catalog_.finish(candidate, measure(build));
+    builder_.keep(build, catalog_);
+    if (&candidate != candidate.design->opening()) return;
+
+    // A model's kernel is worth a full check at once: it gets its repair, and no tuning is spent on it.
+    if (candidate.design->move != Move::Start) {
+      referee_.verify(candidate.original());
+    } else if (!candidate.passed()) {
+      setup_.listener.note(fmt::format("{} is refused ({}): {}", describe(candidate), candidate.failure,
+                                       candidate.design->first_failure));
+    }
+  }
+
+  Screening measure(const Build& build) {
+    if (!build.program) return {.failure = build.failure};
+    Screening screening{.fingerprint = build.fingerprint};
+    if (catalog_.has_fingerprint(build.fingerprint)) return screening;
+
+    Timing timing{.verdict = setup_.evaluator.check(*build.program, Depth::Screen, setup_.seed)};
+    if (timing.verdict.passed())
+      timing =
+          setup_.evaluator.time({build.program.get()}, {.give_up_above_us = limit_us(*build.candidate)})[0];
+    if (!timing.verdict.passed()) screening.failure = failure_of(timing.verdict);
+    screening.time_us = timing.median_us;
+    return screening;
+  }
+
+  // Above this time the candidate is neither accepted by a chain nor its design's best.
+  double limit_us(const Candidate& candidate) const {
+    const Candidate* best = candidate.design->best;
+    return best == nullptr ? INFINITY : std::max(best->time_us, chains_.limit_us(candidate));
+  }
+
+  void report() {
+    status_.counts = catalog_.counts();
+    if (rewriter_) {
+      status_.replies = rewriter_->totals();
+      status_.model_failure = rewriter_->failure();
+    }
+    setup_.listener.update(status_);
+  }
+
+  void save_checkpoint() {
+    catalog_.save_checkpoint(chains_.positions());
+    last_checkpoint_ = now();
+  }
+
+  std::string why_nothing_passed() const {
+    std::string message =
+        fmt::format("no kernel passed the check, of {} tried", catalog_.counts().candidates);
+    for (const Design& design : catalog_.designs())
+      if (const Candidate* opening = design.opening(); opening != nullptr && !opening->failure.empty())
+        message += fmt::format("; {}: {}", design.file.origin, opening->failure);
+    return message;
+  }
+
+  const SearchSetup& setup_;
+  SearchBudget budget_;
+  Instant begin_ = now();
+  Instant last_checkpoint_ = now();
+  Catalog catalog_;
+  Random random_;
+  Chains chains_;
+  Builder builder_;
+  Referee referee_;
+  std::optional<Rewriter> rewriter_;
+  SearchStatus status_;
+};
+
+}  // namespace
+
+void search(const SearchSetup& setup, const SearchBudget& budget, const std::stop_token& stop) {
+  Search(setup, budget).run(stop);
+}
+
+}  // namespace stoker
