@@ -1,0 +1,163 @@
+#include <fmt/core.h>
+
+#include <array>
+#include <cstdio>
+#include <cstdlib>
+#include <future>
+
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/interrupts.h"
+#include "cli/optimize_job.h"
+#include "report/run_summary.h"
+
+namespace stoker {
+namespace {
+
+constexpr double kUsualSeconds = 45;
+constexpr double kUsualSecondsWithModel = 1800;  // a strong model thinks for many minutes
+constexpr int64_t kMostRequests = 256;
+
+constexpr double kWatchSeconds = 0.02;
+constexpr double kExitSeconds = 0.1;       // kept back from --time
+constexpr double kWindDownSeconds = 0.25;  // kept back from the search
+constexpr double kGraceSeconds = 1;        // for a search that is over to end its children
+
+// "90", "45s", "1.5m", "8h" or "1h30m".
+double parse_duration(const std::string& text) {
+  constexpr std::string_view kUnits = "smhd";
+  constexpr std::array<double, 4> kSeconds{1, 60, 3600, 86400};
+  const auto refuse = [&] {
+    throw UserError(fmt::format("expected a time above zero, such as 45s, 10m or 8h, not '{}'", text));
+  };
+  double seconds = 0;
+  for (size_t at = 0; at < text.size();) {
+    const size_t end = std::min(text.find_first_not_of("0123456789.", at), text.size());
+    const std::string digits = text.substr(at, end - at);
+    char* rest = nullptr;
+    const double number = std::strtod(digits.c_str(), &rest);
+    const size_t unit = end == text.size() ? 0 : kUnits.find(text[end]);
+    if (digits.empty() || *rest != '\0' || unit == std::string_view::npos || (end == text.size() && at > 0))
+      refuse();
+    seconds += number * kSeconds.at(unit);
+    at = end + 1;
+  }
+  if (!(seconds > 0)) refuse();
+  return seconds;
+}
+
+Option positive_option(std::string names, std::optional<int64_t>& target, int64_t most, std::string help) {
+  return {std::move(names), "N", std::move(help), Arity::One, [&target, most](const std::string& value) {
+            target = parse_integer(value);
+            if (!target || *target < 1 || *target > most)
+              throw UserError(fmt::format("expected a whole number from 1 to {}, not '{}'", most, value));
+          }};
+}
+
+class OptimizeCommand : public Subcommand {
+ public:
+  Usage usage() override {
+    SharedOptions& shared = options_.shared;
+    const Option time{"--time", "TIME", "End within this time, such as 60s or 8h (45s; 30m with a model)",
+                      Arity::One,
+                      [this](const std::string& value) { options_.seconds = parse_duration(value); }};
+    return {
+        .name = "optimize",
+        .summary = "Search for the fastest right kernel for a spec, and write it as a tuned file",
+        .options =
+            {text_option("spec", "SPEC", options_.spec, "A NumPy spec: file.py or file.py:function"),
+             text_option("-o,--output", "FILE", options_.output, "The tuned file to write (NAME.cu)"),
+             text_option("--name", "NAME", options_.name, "The NAME in NAME_launch (the op's)"), time,
+             positive_option("--candidates", options_.candidates, INT32_MAX,
+                             "End once the run has tried this many candidates"),
+             text_option("--run", "DIR", options_.run, "Keep the run here, or go on with the one that is"),
+             list_option("--from", "KERNEL", options_.from,
+                         "Start from this kernel file too; may be repeated"),
+             text_option("--llm", "URL", options_.llm, "Ask a model: openai, or a compatible server's URL"),
+             text_option("--model", "NAME", options_.model, "The model's name at that server"),
+             positive_option("--requests", options_.requests, kMostRequests,
+                             "Requests to the model at once (4)"),
+             text_option("--prompts", "DIR", options_.prompts, "Files that replace the built-in prompts"),
+             shared.set_option(), shared.device_option(), shared.arch_option(), shared.seed_option(),
+             shared.json_option()},
+        .examples = {"stoker optimize rmsnorm.py -o rmsnorm.cu --time 60s",
+                     "stoker optimize mla.py --run runs/mla --time 8h --llm http://localhost:8000/v1 "
+                     "--model qwen3-coder"}};
+  }
+
+  // The job runs on a thread of its own, so that the time limit and Ctrl-C hold even while it is stuck in a
+  // spec, a compile or a hanging kernel.
+  ExitCode run() override {
+    const Instant begin = now();
+    const std::optional<double> seconds = seconds_allowed();
+    const Instant deadline = seconds ? deadline_after(*seconds - kWindDownSeconds) : Instant::max();
+    const Interrupts interrupts;
+    RunMonitor monitor(begin, seconds);
+    std::stop_source stop;
+    std::future<void> job = std::async(
+        std::launch::async, [&] { run_optimize_job(options_, deadline, monitor, stop.get_token()); });
+
+    Instant cutoff = options_.seconds ? deadline_after(*options_.seconds - kExitSeconds) : Instant::max();
+    while (!has_ended(job) && now() < cutoff) {
+      if (interrupts.wait(kWatchSeconds)) stop.request_stop();
+      if (monitor.refresh().status.finished || stop.stop_requested())
+        cutoff = std::min(cutoff, deadline_after(kGraceSeconds));
+    }
+
+    RunState state = monitor.close();
+    if (!state.status.ending)
+      state.status.ending = stop.stop_requested() ? Ending::Interrupted : Ending::Time;
+    if (has_ended(job)) {
+      finish(job, state);
+      return conclude(state);
+    }
+    // The output file and the journal are whole at every moment, and our children end when we do.
+    const ExitCode code = conclude(state);
+    std::_Exit(static_cast<int>(std::fflush(stdout) == 0 ? code : ExitCode::CouldNotTell));
+  }
+
+ private:
+  static bool has_ended(const std::future<void>& job) {
+    return job.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+  }
+
+  static void finish(std::future<void>& job, const RunState& state) {
+    try {
+      job.get();
+    } catch (const std::exception&) {
+      if (state.best)
+        std::fputs(printable(fmt::format("{} holds the best kernel so far; --run {} goes on from here\n",
+                                         state.output, state.run))
+                       .c_str(),
+                   stderr);
+      throw;
+    }
+  }
+
+  std::optional<double> seconds_allowed() const {
+    if (options_.seconds || options_.candidates) return options_.seconds;
+    return options_.llm.empty() ? kUsualSeconds : kUsualSecondsWithModel;
+  }
+
+  ExitCode conclude(const RunState& state) const {
+    if (!state.best) {
+      std::fputs(
+          state.status.ending == Ending::Interrupted
+              ? "error: interrupted before any kernel had passed the check\n"
+              : "error: the time was up before any kernel had passed the check; allow more with --time, "
+                "or choose smaller dims with --set\n",
+          stderr);
+      return ExitCode::CouldNotTell;
+    }
+    std::fputs((options_.shared.json ? summary_json(state) : summary_text(state)).c_str(), stdout);
+    return ExitCode::Done;
+  }
+
+  OptimizeOptions options_;
+};
+
+}  // namespace
+
+std::unique_ptr<Subcommand> make_optimize_command() { return std::make_unique<OptimizeCommand>(); }
+
+}  // namespace stoker

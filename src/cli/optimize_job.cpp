@@ -1,0 +1,113 @@
+#include "cli/optimize_job.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <future>
+#include <random>
+
+#include "base/text.h"
+#include "cli/optimize_paths.h"
+#include "compile/compilers.h"
+#include "kernel/export.h"
+#include "llm/chat_client.h"
+#include "lower/lower.h"
+#include "search/search.h"
+#include "spec/trace.h"
+#include "worker/worker.h"
+
+namespace stoker {
+namespace {
+
+constexpr int kUsualRequests = 4;
+
+std::optional<ChatClient> model_of(const OptimizeOptions& options) {
+  if (!options.llm.empty()) return ChatClient(find_endpoint(options.llm, options.model));
+  if (!options.model.empty() || !options.prompts.empty() || options.requests)
+    throw UserError("--model, --prompts and --requests need --llm");
+  return std::nullopt;
+}
+
+std::vector<KernelFile> read_kernels(const std::vector<std::string>& paths) {
+  std::vector<KernelFile> files;
+  files.reserve(paths.size());
+  for (const std::string& path : paths) files.push_back(parse_kernel_file(read_text_file(path), path));
+  return files;
+}
+
+Tuning tuning_of(const OptimizeOptions& options, const Spec& spec, const DeviceInfo& device,
+                 const Path& output) {
+  return {.name = options.name.empty() ? spec.graph.name : options.name,
+          .spec = spec_reference(spec.request.path, spec.request.function, output),
+          .set = spec.request.dims,
+          .arch = device.arch,
+          .sm_count = device.sm_count,
+          .device = device.name};
+}
+
+void introduce(const RunState& state, Listener& listener) {
+  listener.note(fmt::format("{}{} {} {} ({}); the floor is {:.2f} us", state.op,
+                            state.dims.empty() ? "" : " (" + describe_constants(state.dims) + ")",
+                            state.device.emulated ? "on the emulator, for" : "on", state.device.name,
+                            state.device.arch, state.floor_us));
+  if (state.model.empty()) listener.note("no model (see --llm): searching over lowerings and knobs");
+}
+
+}  // namespace
+
+void run_optimize_job(const OptimizeOptions& options, Instant deadline, RunMonitor& monitor,
+                      const std::stop_token& stop) {
+  std::optional<ChatClient> model = model_of(options);
+  const Prompts prompts = options.prompts.empty() ? Prompts() : Prompts(options.prompts);
+  std::vector<KernelFile> starts = read_kernels(options.from);
+  const DeviceRequest device_request = parse_device_request(options.shared.device, options.shared.arch);
+  if (device_request.indices.size() > 1) throw UserError("--device: optimize uses one GPU; name only one");
+
+  // A GPU takes about as long to start as Python does.
+  auto workers = std::async(std::launch::async, start_workers, device_request);
+  SpecRequest spec_request = parse_spec_argument(options.spec);
+  spec_request.dims = options.shared.dims;
+  const Spec spec = trace_spec(spec_request);
+  const Graph& graph = spec.graph;
+  for (const std::string& warning : spec.warnings) monitor.note("warning: " + warning);
+
+  const std::string name = options.name.empty() ? graph.name : options.name;
+  check_export_name(name);
+  const Path output = choose_output(options.output, name, spec.request.path, starts);
+  const std::unique_ptr<Evaluator> evaluator = workers.get().front().evaluator(spec.graph_json);
+  const DeviceInfo& device = evaluator->device();
+  const std::unique_ptr<Compiler> compiler = make_compiler_pool();
+  for (KernelFile& file : lower(graph, device)) starts.push_back(std::move(file));
+
+  const Path run = options.run.empty() ? new_run_folder(name, output) : Path(options.run);
+  Journal journal(run, {.op = graph.name,
+                        .dims = describe_constants(graph.dim_values()),
+                        .graph = spec.graph_json,
+                        .spec = spec.source});
+
+  const RunState state{.op = graph.name,
+                       .dims = graph.dim_values(),
+                       .device = device,
+                       .floor_us = floor_us(count_work(graph), device),
+                       .output = output.string(),
+                       .run = run.string(),
+                       .model = options.model,
+                       .seed = options.shared.seed ? *options.shared.seed : std::random_device()()};
+  introduce(state, monitor);
+  monitor.start(state, {.graph = graph, .tuning = tuning_of(options, spec, device, output)});
+
+  SearchSetup setup{.graph = graph,
+                    .compiler = *compiler,
+                    .evaluator = *evaluator,
+                    .journal = journal,
+                    .listener = monitor,
+                    .starts = std::move(starts),
+                    .seed = state.seed};
+  if (model)
+    setup.model.emplace(ModelSetup{.model = *model,
+                                   .briefing = Briefing(prompts, spec.source, graph, device),
+                                   .requests = static_cast<int>(options.requests.value_or(kUsualRequests))});
+  search(setup, {.deadline = deadline, .candidates = options.candidates.value_or(INT64_MAX)}, stop);
+}
+
+}  // namespace stoker

@@ -1,0 +1,130 @@
+#include "report/run_summary.h"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <cmath>
+
+#include "base/json.h"
+#include "base/text.h"
+#include "report/progress.h"
+
+namespace stoker {
+namespace {
+
+struct EndingWords {
+  const char* name;
+  const char* phrase;
+};
+
+// Indexed by Ending.
+constexpr std::array<EndingWords, 4> kEndings{{{"time", "the time was up"},
+                                               {"candidates", "the limit on candidates was reached"},
+                                               {"exhausted", "nothing promising was left to try"},
+                                               {"interrupted", "interrupted"}}};
+
+// The floor is soft by a few per cent, and more where the outputs fit in L2.
+constexpr double kSuspectShareOfFloor = 0.7;
+
+const EndingWords& ending_words(const RunState& state) {
+  return kEndings.at(static_cast<size_t>(state.status.ending.value_or(Ending::Interrupted)));
+}
+
+int64_t refused(const Counts& counts) {
+  int64_t sum = 0;
+  for (const auto& [reason, count] : counts.failures) sum += count;
+  return sum;
+}
+
+double rounded(double value) { return std::round(value * 1000) / 1000; }
+
+Json verdicts_json(const Counts& counts) {
+  Json verdicts{{"pass", counts.candidates - refused(counts)}};
+  for (const auto& [reason, count] : counts.failures) verdicts[reason] = count;
+  return verdicts;
+}
+
+Json moves_json(const Counts& counts) {
+  Json moves = Json::object();
+  for (size_t i = 0; i < kMoveNames.size(); ++i) {
+    const MoveTally& tally = counts.moves.at(i);
+    moves[std::string(kMoveNames.at(i))] = {
+        {"candidates", tally.candidates}, {"proposed", tally.proposed}, {"accepted", tally.accepted}};
+  }
+  return moves;
+}
+
+Json model_json(const RunState& state) {
+  if (state.model.empty()) return nullptr;
+  const SearchStatus& status = state.status;
+  return {{"name", state.model},
+          {"replies", status.replies.replies},
+          {"unusable_replies", status.replies.unusable},
+          {"input_tokens", status.replies.input_tokens},
+          {"output_tokens", status.replies.output_tokens},
+          {"failure", status.model_failure.empty() ? Json() : Json(status.model_failure)}};
+}
+
+}  // namespace
+
+std::string summary_text(const RunState& state) {
+  const BestKernel& best = state.best.value();
+  const SearchStatus& status = state.status;
+  std::string text =
+      fmt::format("{}: {} {} {}\n", state.output, format_kernel_time(best.time_us, state.device),
+                  state.device.emulated ? "for" : "on", state.device.name);
+  const auto row = [&](std::string_view name, const std::string& value) {
+    text += fmt::format("  {:<8}{}\n", name, value);
+  };
+  row("kernel", best.origin + (best.knobs.empty() ? "" : " (" + describe_constants(best.knobs) + ")"));
+  row("start", fmt::format("{}, {:.2f} times the best", format_kernel_time(best.start_us, state.device),
+                           best.start_us / best.time_us));
+  row("floor",
+      fmt::format("{:.2f} us, {:.0f}% of the best", state.floor_us, 100 * state.floor_us / best.time_us));
+  row("search",
+      fmt::format("{} tried, {} refused, in {}; {}", status.counts.candidates, refused(status.counts),
+                  format_duration(state.seconds), ending_words(state).phrase));
+  if (!state.model.empty())
+    row("model",
+        fmt::format("{}: {} replies, {} unusable; {} tokens in, {} out", state.model, status.replies.replies,
+                    status.replies.unusable, status.replies.input_tokens, status.replies.output_tokens));
+  row("run", state.run);
+  if (state.device.emulated)
+    text +=
+        "The emulator checked this kernel and estimated its time. To tune it on a GPU, pass it to --from.\n";
+  else if (best.time_us < kSuspectShareOfFloor * state.floor_us)
+    text += "This time is far below the floor. Find out why before you rely on it.\n";
+  return printable(text);
+}
+
+std::string summary_json(const RunState& state) {
+  const BestKernel& best = state.best.value();
+  const Counts& counts = state.status.counts;
+  const Json summary{{"output", state.output},
+                     {"op", state.op},
+                     {"dims", state.dims},
+                     {"device", state.device.name},
+                     {"arch", state.device.arch},
+                     {"measured", !state.device.emulated},
+                     {"start_us", rounded(best.start_us)},
+                     {"best_us", rounded(best.time_us)},
+                     {"floor_us", rounded(state.floor_us)},
+                     {"origin", best.origin},
+                     {"knobs", best.knobs},
+                     {"candidates", counts.candidates},
+                     {"resumed", state.status.resumed},
+                     {"duplicates", counts.duplicates},
+                     {"verdicts", verdicts_json(counts)},
+                     {"moves", moves_json(counts)},
+                     {"model", model_json(state)},
+                     {"ending", ending_words(state).name},
+                     {"seconds", rounded(state.seconds)},
+                     {"first_kernel_seconds", rounded(state.first_kernel_seconds)},
+                     {"candidates_per_second", rounded(state.candidates_per_second())},
+                     {"peak_memory_bytes", state.peak_memory_bytes},
+                     {"seed", state.seed},
+                     {"run", state.run}};
+  return dump_json(summary, 2) + '\n';
+}
+
+}  // namespace stoker

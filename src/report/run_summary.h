@@ -1,0 +1,14 @@
+#pragma once
+
+// What `stoker optimize` prints at its end. The state must have a best kernel and an ending.
+
+#include <string>
+
+#include "report/run_state.h"
+
+namespace stoker {
+
+std::string summary_text(const RunState& state);
+std::string summary_json(const RunState& state);
+
+}  // namespace stoker
