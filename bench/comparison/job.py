@@ -30,7 +30,7 @@ def run_job(file: TunedFile, folder: Path, options: list[str], timeout: int) -> 
     # nvcc hands its arguments to a shell, so it is not shown the user's path.
     shutil.copyfile(file.path, own / "tuned.cu")
     target = f"arch={file.arch.replace('sm_', 'compute_')},code={file.arch}"
-    build = [nvcc, "-std=c++17", "-O3", "-gencode", target, "-shared", "-Xcompiler", "-fPIC"]
+    build = [nvcc, "-std=c++17", "-gencode", target, "-shared", "-Xcompiler", "-fPIC"]
     if cause := _run([*build, "-o", LIBRARY, "tuned.cu"], own, timeout):
         result.reject("fail", f"nvcc {cause}")
         return result
