@@ -1,0 +1,119 @@
+#include "spec/python.h"
+
+#include <fmt/core.h>
+
+#include <optional>
+
+#include "base/embedded.h"
+#include "base/error.h"
+#include "base/hash.h"
+#include "base/json.h"
+#include "base/process.h"
+#include "base/text.h"
+
+namespace stoker {
+
+EmbeddedFiles tracer_files();
+
+namespace {
+
+constexpr int64_t kUsualSeconds = 30;
+constexpr int64_t kMostSeconds = 86400;
+// Python reports its own deadline, with the line. Ours is for a spec that is stuck outside the interpreter.
+constexpr int64_t kGraceSeconds = 10;
+
+int64_t allowed_seconds() {
+  const std::optional<std::string> given = environment_variable("STOKER_TRACE_SECONDS");
+  if (!given) return kUsualSeconds;
+  const int64_t seconds = parse_integer(*given).value_or(0);
+  if (seconds < 1 || seconds > kMostSeconds)
+    throw UserError(fmt::format("STOKER_TRACE_SECONDS must be from 1 to {}, not '{}'", kMostSeconds, *given));
+  return seconds;
+}
+
+void unpack_tracer(const Path& folder) {
+  for (const EmbeddedFile& file : tracer_files())
+    if (try_read_file(folder / file.name) != file.text) write_file_atomically(folder / file.name, file.text);
+}
+
+// The tracer's files on disk. In the cache, Python keeps their bytecode from one run to the next.
+class TracerFolder {
+ public:
+  TracerFolder() {
+    std::string all;
+    for (const EmbeddedFile& file : tracer_files()) all.append(file.name).append(file.text);
+    try {
+      path_ = cache_directory() / "tracer" / content_hash(all).substr(0, 16);
+      unpack_tracer(path_);
+    } catch (const EnvironmentError&) {
+      path_ = temporary_.emplace().path();
+      unpack_tracer(path_);
+    }
+  }
+
+  const Path& path() const { return path_; }
+
+ private:
+  std::optional<TemporaryDirectory> temporary_;
+  Path path_;
+};
+
+[[noreturn]] void refuse_python(const std::string& cause) {
+  throw EnvironmentError(
+      fmt::format("cannot trace specs with {}: {}. Run scripts/setup, or set STOKER_PYTHON to a Python 3.10 "
+                  "or later that has NumPy 2",
+                  python_program(), cause));
+}
+
+Finished run_tracer(const Path& spec, const std::string& question, int64_t seconds) {
+  const TracerFolder folder;
+  // A fixed hash seed keeps the order of a spec's sets, and so the graph, the same in every run.
+  const Command command{.arguments = {python_program(), folder.path(), spec},
+                        .environment = {{"PYTHONHASHSEED", "0"},
+                                        {"PYTHONUTF8", "1"},
+                                        {"OPENBLAS_NUM_THREADS", "1"},
+                                        {"PYTHONDONTWRITEBYTECODE", ""}}};
+  try {
+    return run_process(command, question, deadline_after(static_cast<double>(seconds + kGraceSeconds)));
+  } catch (const EnvironmentError& error) {
+    refuse_python(error.what());
+  }
+}
+
+}  // namespace
+
+std::string python_program() {
+  if (const std::optional<std::string> chosen = environment_variable("STOKER_PYTHON")) return *chosen;
+  std::error_code ignored;
+  return std::filesystem::exists(STOKER_PROJECT_PYTHON, ignored) ? STOKER_PROJECT_PYTHON : "python3";
+}
+
+Json ask_tracer(const SpecRequest& request, const std::string& source, Json question) {
+  const int64_t seconds = allowed_seconds();
+  question["source"] = source;
+  question["function"] = request.function;
+  question["dims"] = request.dims;
+  question["seconds"] = seconds;
+  const Finished finished = run_tracer(request.path, dump_json(question), seconds);
+
+  // The first line shows that the tracer started, so that a silent end after it is the spec's doing.
+  const std::string_view greeting = "stoker tracer\n";
+  const size_t start = finished.output.find(greeting);
+  if (start == std::string::npos)
+    refuse_python(std::string(trim(finished.exit.describe() + "\n" + printable(finished.error_output))));
+  if (finished.timed_out)
+    throw UserError(fmt::format("{}:1: the spec has not ended after {} s", request.path.string(), seconds));
+  const std::string_view text = std::string_view(finished.output).substr(start + greeting.size());
+  if (text.empty() || !finished.exit.ok())
+    throw UserError(fmt::format("{}:1: Python ended while it ran the spec: {}", request.path.string(),
+                                finished.exit.describe()));
+
+  Json reply = parse_json(text);
+  if (!reply.contains("error")) return reply;
+  const std::string message = printable(reply["error"].get<std::string>());
+  if (reply["fault"] == "spec") throw UserError(message);
+  if (reply["fault"] == "environment") refuse_python(message);
+  throw InternalError(message);
+}
+
+}  // namespace stoker

@@ -1,0 +1,20 @@
+"""The ways in which a spec can be at fault."""
+
+
+class SpecError(Exception):
+    """Without a line, the place is taken from the traceback."""
+
+    def __init__(self, message: str, line: int = 0) -> None:
+        super().__init__(message)
+        self.line = line
+
+
+class UntraceableError(SpecError):
+    """Valid NumPy that the graph cannot express."""
+
+    def __init__(self, what: str, way_round: str) -> None:
+        super().__init__(f"cannot trace {what}; {way_round}")
+
+
+class MismatchError(Exception):
+    """The trace and real NumPy give different results."""

@@ -1,0 +1,1 @@
+"""The graph: its nodes, their sizes as formulas over the dims, and their values in NumPy."""

@@ -1,0 +1,76 @@
+"""The state of one run of a spec."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from types import FrameType
+from typing import Any
+
+from ..errors import UntraceableError
+from .facts import Facts
+from .formula import Shape, Size
+from .node import REAL, DType, Node, Selected
+
+# About what can be traced before the deadline, and far more than makes a good kernel.
+MAX_NODES = 500_000
+
+
+class Trace:
+    def __init__(
+        self, path: str, bindings: Mapping[str, Size], library: Mapping[str, Callable[..., Any]]
+    ) -> None:
+        self.path = path
+        self.facts = Facts(bindings)
+        self.library = library  # the stand-ins for NumPy's functions, by name
+        self.real_dtype = REAL  # what `.dtype` says of a real array
+        self.caveats: dict[str, int] = {}  # why real NumPy may rightly differ from the trace, with the line
+        self.selections: dict[Node, Selected] = {}  # by the node that counts the selected entries
+        self._nodes: dict[object, Node] = {}
+
+    def add(self, op: str, dtype: DType, shape: Shape, args: tuple[Node, ...], **fields: Any) -> Node:
+        """The one node with this content."""
+        key = (op, dtype, shape, args, *fields.values())
+        node = self._nodes.get(key)
+        if node is None:
+            if len(self._nodes) >= MAX_NODES:
+                raise UntraceableError(
+                    f"more than {MAX_NODES} operations",
+                    "each step of a Python loop is traced, so write the loop as operations on whole arrays",
+                )
+            varies = op == "input" or any(arg.varies for arg in args)
+            node = Node(op, dtype, shape, args, fields, len(self._nodes), varies, self.line())
+            self._nodes[key] = node
+        return node
+
+    def note_caveat(self, caveat: str) -> None:
+        self.caveats.setdefault(caveat, self.line())
+
+    def line(self) -> int:
+        """The line of the spec's own file that is running, or 0."""
+        frame: FrameType | None = sys._getframe(2)
+        while frame is not None and frame.f_code.co_filename != self.path:
+            frame = frame.f_back
+        return frame.f_lineno if frame else 0
+
+    @contextmanager
+    def active(self) -> Iterator[None]:
+        token = _ACTIVE.set(self)
+        try:
+            yield
+        finally:
+            _ACTIVE.reset(token)
+
+
+# A call such as np.zeros(3) has no argument that could carry the trace.
+_ACTIVE: ContextVar[Trace] = ContextVar("trace")
+
+
+def current() -> Trace:
+    return _ACTIVE.get()
+
+
+def facts() -> Facts:
+    return _ACTIVE.get().facts

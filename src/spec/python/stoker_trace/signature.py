@@ -1,0 +1,242 @@
+"""Finds the op in a spec, and reads the types of its inputs and results."""
+
+from __future__ import annotations
+
+import ast
+import inspect
+import math
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .arrays.array import Array
+from .arrays.convert import as_size
+from .arrays.operand import Dim
+from .errors import SpecError
+from .graph.evaluate import Evaluator
+from .graph.formula import Shape, value, values
+from .graph.node import BOOL, REAL, DType, integer_range
+from .source import Source
+
+MAX_RANK = 16
+MAX_COUNT = 1 << 48  # far beyond any memory, and safe to multiply by an element's size in 64 bits
+
+_LARGEST_FLOATS = {
+    "f32": 3.4028234663852886e38, "f16": 65504.0, "bf16": 3.3895313892515355e38, "f64": math.inf,
+    "f8e4m3": 448.0, "f8e5m2": 57344.0,
+}  # fmt: skip
+_INTEGERS = {f"{kind}{bits}": np.dtype(f"{kind}{bits // 8}") for bits in (8, 16, 32, 64) for kind in "iu"}
+_DTYPES: dict[str, DType] = {**dict.fromkeys(_LARGEST_FLOATS, REAL), **_INTEGERS, "bool": BOOL}
+_LONG_NAMES = {dtype.name: name for name, dtype in _INTEGERS.items()} | {
+    "float32": "f32", "float16": "f16", "bfloat16": "bf16", "float64": "f64", "float8_e4m3fn": "f8e4m3",
+    "float8_e4m3": "f8e4m3", "float8e4m3": "f8e4m3", "float8_e5m2": "f8e5m2", "float8e5m2": "f8e5m2",
+}  # fmt: skip
+_TYPE = re.compile(
+    r"\s*(?P<dtype>\w+)\s*(?:\[(?P<shape>.*?)\])?\s*(?P<early>or\s*-inf)?"
+    r"\s*(?:\bin\b(?P<low>.+?)\.\.(?P<high>.+?))?\s*(?P<late>\bor\s*-inf)?\s*",
+    re.DOTALL,
+)
+_EXAMPLE = 'as in "f32[M, N]" or "i32[M] in 0..N"'
+
+
+@dataclass
+class Tensor:
+    name: str
+    line: int
+    dtype: str
+    shape: Shape
+    domain: tuple[float, float] | None = None
+    masked: bool = False
+
+    @property
+    def type(self) -> DType:
+        return _DTYPES[self.dtype]
+
+
+@dataclass
+class Signature:
+    name: str
+    summary: str
+    line: int
+    function: Callable[..., Any]
+    inputs: list[Tensor]
+    outputs: list[Tensor]
+
+    def call(self, arrays: list[Any]) -> list[Any]:
+        """The op's results, one for each that it declares."""
+        given = dict(zip((tensor.name for tensor in self.inputs), arrays, strict=True))
+        parameters = inspect.signature(self.function).parameters.values()
+        by_place = [given.pop(p.name, p.default) for p in parameters if p.kind is p.POSITIONAL_ONLY]
+        result = self.function(*by_place, **given)
+        is_several = isinstance(result, tuple) or (isinstance(result, list) and len(self.outputs) > 1)
+        results = list(result) if is_several else [result]
+        if any(item is None for item in results):
+            raise SpecError(f"{self.name} returns None where it declares a tensor", self.line)
+        if len(results) != len(self.outputs):
+            counts = f"{len(self.outputs)} but returns {len(results)}"
+            raise SpecError(f"the number of results of {self.name}: it declares {counts}", self.line)
+        return results
+
+
+def find_op(source: Source, wanted: str) -> ast.FunctionDef:
+    functions = [node for node in source.tree.body if isinstance(node, ast.FunctionDef)]
+    if wanted:
+        for function in reversed(functions):
+            if function.name == wanted:
+                return function
+        names = ", ".join(function.name for function in functions) or "none"
+        raise SpecError(f"no top-level function is named {wanted}; the file has: {names}", 1)
+    # A helper may have annotations such as "np.ndarray"; an op with a misspelt dtype still has brackets.
+    for pattern in (
+        rf"\s*({'|'.join([*_DTYPES, *_LONG_NAMES])})\s*(\[|$)(?<!bool)|\s*[a-z]+\d+\w*\[",
+        r"\s*\w+\s*(\[|$)",
+    ):
+        for function in reversed(functions):
+            annotations = [
+                function.returns,
+                *(parameter.annotation for parameter, _ in _parameters(function)),
+            ]
+            nodes = (node for annotation in annotations if annotation for node in ast.walk(annotation))
+            if any(
+                re.match(pattern, str(node.value))
+                for node in nodes
+                if _is_text(node) and isinstance(node, ast.Constant)
+            ):
+                return function
+    raise SpecError(
+        'no function has tensor annotations, as in def op(x: "f32[M, N]") -> "f32[M]"',
+        functions[-1].lineno if functions else 1,
+    )
+
+
+def read_signature(source: Source, op: ast.FunctionDef, names: dict[str, Any]) -> Signature:
+    """`names` are the spec's globals."""
+    inputs = []
+    for parameter, has_default in _parameters(op):
+        annotation = _evaluated(parameter.annotation, names, has_default)
+        if has_default and not (
+            isinstance(annotation, str) and re.match(r"\s*[a-z]+(\d+\w*|ool)\s*\[", annotation)
+        ):
+            continue
+        if not isinstance(annotation, str):
+            raise SpecError(
+                f"{parameter.arg} needs a type in quotes, {_EXAMPLE}, or a default value", parameter.lineno
+            )
+        inputs.append(_tensor(parameter.arg, parameter.lineno, annotation, names))
+    line = op.returns.lineno if op.returns else op.lineno
+    returned = _evaluated(op.returns, names, False)
+    texts = list(returned) if isinstance(returned, tuple | list) else [returned]
+    if not texts or not all(isinstance(text, str) for text in texts):
+        raise SpecError(f'{op.name} needs its result\'s type in quotes, as in -> "f32[M, N]"', line)
+    outputs = [
+        _tensor("out" if isinstance(returned, str) else f"out{k}", line, text, names)
+        for k, text in enumerate(texts)
+    ]
+    for output in outputs:
+        output.domain, output.masked = None, False
+    summary = (ast.get_docstring(op) or ast.get_docstring(source.tree) or "").partition("\n")[0]
+    return Signature(op.name, summary, op.lineno, names[op.name], inputs, outputs)
+
+
+def _is_text(node: ast.AST) -> bool:
+    return isinstance(node, ast.Constant) and isinstance(node.value, str)
+
+
+def _parameters(function: ast.FunctionDef) -> list[tuple[ast.arg, bool]]:
+    """Each with whether it has a default value."""
+    args = function.args
+    by_place = [*args.posonlyargs, *args.args]
+    first_default = len(by_place) - len(args.defaults)
+    by_name = zip(args.kwonlyargs, (default is not None for default in args.kw_defaults), strict=True)
+    return [*((parameter, k >= first_default) for k, parameter in enumerate(by_place)), *by_name]
+
+
+def _evaluated(annotation: ast.expr | None, names: dict[str, Any], only_literal: bool) -> Any:
+    """Read from the tree, since `from __future__ import annotations` changes what a function keeps."""
+    match annotation:
+        case ast.Constant(value=text):
+            return text
+        case ast.Subscript(value=ast.Name(id="tuple" | "Tuple") | ast.Attribute(attr="Tuple"), slice=parts):
+            return _evaluated(
+                parts if isinstance(parts, ast.Tuple) else ast.Tuple([parts]), names, only_literal
+            )
+        case ast.Tuple(elts=parts):
+            return tuple(_evaluated(part, names, only_literal) for part in parts)
+    if annotation is None or only_literal:
+        return None
+    try:
+        return eval(ast.unparse(annotation), names)
+    except NameError:
+        return None
+
+
+def _tensor(name: str, line: int, text: str, names: dict[str, Any]) -> Tensor:
+    def fail(cause: str) -> SpecError:
+        return SpecError(f'{name}: "{" ".join(text.split())}": {cause}', line)
+
+    def evaluate(expression: str) -> Any:
+        try:
+            return eval(
+                f"({expression})", names, {"inf": math.inf} | ({} if "pi" in names else {"pi": math.pi})
+            )
+        except NameError as error:
+            dims = ", ".join(key for key, item in names.items() if type(item) in (int, Dim)) or "none"
+            raise fail(f"unknown dim {error.name}; the top-level integers are: {dims}") from None
+        except (SyntaxError, ArithmeticError, TypeError, AttributeError, LookupError) as error:
+            raise fail(f"cannot evaluate {expression.strip(' ,')}: {getattr(error, 'msg', error)}") from None
+
+    parts = _TYPE.fullmatch(text)
+    if parts is None:
+        raise fail(f"not a tensor type; write it {_EXAMPLE}")
+    dtype = _LONG_NAMES.get(parts["dtype"], parts["dtype"])
+    if dtype not in _DTYPES:
+        raise fail(f"unknown dtype {dtype}; the dtypes are {' '.join(_DTYPES)}")
+    written = (parts["shape"] or "").strip().rstrip(",")
+    extents = evaluate(f"{written},") if written else ()
+    if any(
+        isinstance(n, bool) or not hasattr(n, "__index__") or (isinstance(n, Array) and n.type == REAL)
+        for n in extents
+    ):
+        raise fail("each size must be an integer; divide with //")
+    tensor = Tensor(
+        name, line, dtype, tuple(map(as_size, extents)), masked=bool(parts["early"] or parts["late"])
+    )
+    if any(value(extent) < 1 for extent in tensor.shape):
+        raise fail(f"each size must be at least 1, but the shape is {list(values(tensor.shape))}")
+    if len(extents) > MAX_RANK or math.prod(values(tensor.shape)) > MAX_COUNT:
+        raise fail(
+            f"the shape {list(values(tensor.shape))} is too large: the limits are {MAX_RANK} axes and 2^48 elements"
+        )
+    if tensor.masked and (tensor.type != REAL or dtype == "f8e4m3"):
+        raise fail(f"{dtype} has no -inf")
+    if parts["low"]:
+        try:
+            tensor.domain = _domain(tensor, *(_number(evaluate(parts[end])) for end in ("low", "high")))
+        except (ValueError, TypeError) as error:
+            raise fail(str(error)) from None
+    return tensor
+
+
+def _number(item: Any) -> float:
+    """The value at the traced dims. It pins none, since a domain is read afresh at other dims."""
+    if isinstance(item, Array):
+        return float(Evaluator().run([item.node])[0])
+    return value(item.formula) if isinstance(item, Dim) else item if isinstance(item, int) else float(item)
+
+
+def _domain(tensor: Tensor, low: float, high: float) -> tuple[float, float]:
+    if not low < high:
+        raise ValueError(f"the domain {low}..{high} is empty: its upper end is excluded")
+    if tensor.type == REAL:
+        largest = _LARGEST_FLOATS[tensor.dtype]
+        if low > largest or high <= -largest:
+            raise ValueError(f"the domain {low}..{high} is outside the range of {tensor.dtype}")
+        return low, high
+    least, most = integer_range(tensor.type)
+    first, end = math.ceil(max(low, least)), math.ceil(min(high, most + 1))
+    if first >= end:
+        raise ValueError(f"the domain {low}..{high} holds no value of {tensor.dtype}")
+    return first, end

@@ -1,0 +1,28 @@
+#include "spec/trace.h"
+
+#include "base/json.h"
+#include "base/text.h"
+#include "spec/python.h"
+
+namespace stoker {
+
+SpecRequest parse_spec_argument(const std::string& argument) {
+  const size_t colon = argument.rfind(':');
+  std::error_code ignored;
+  if (colon == std::string::npos || argument.find_first_of("/.", colon) != std::string::npos ||
+      std::filesystem::exists(argument, ignored))
+    return {.path = argument};
+  return {.path = argument.substr(0, colon), .function = argument.substr(colon + 1)};
+}
+
+Spec trace_spec(const SpecRequest& request) {
+  Spec spec{.request = request, .source = read_text_file(request.path)};
+  const Json reply = ask_tracer(request, spec.source, Json::object());
+  spec.graph_json = dump_json(reply.at("graph"));
+  spec.graph = parse_graph(spec.graph_json);
+  for (const Json& warning : reply.at("warnings"))
+    spec.warnings.push_back(printable(warning.get<std::string>()));
+  return spec;
+}
+
+}  // namespace stoker
