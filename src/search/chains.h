@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <vector>
 
@@ -47,5 +48,9 @@ class Chains {
   std::vector<Chain> chains_;
   std::vector<Design*> close_designs_;
 };
+
+// Enough that the device finds a build ready while every compiler is busy. More would only make each chain
+// shorter.
+inline int chains_for(int compilers) { return std::clamp(compilers * 5 / 4 + 2, 4, 64); }
 
 }  // namespace stoker

@@ -96,16 +96,17 @@ bool Referee::hold_match() {
 }
 
 void Referee::play_off(Instant deadline, const std::stop_token& stop) {
-  while (champions_.empty() && catalog_.fastest() != nullptr && !stop.stop_requested())
-    crown_first(*catalog_.fastest());
-
-  // Where a finalist is refuted, the next in line get their turn.
-  bool settled = false;
-  while (!settled && !champions_.empty() && !stop.stop_requested()) {
+  // Each further pass follows a refutation, and gives the next in line their turn.
+  while (!stop.stop_requested() && (!champions_.empty() || catalog_.fastest() != nullptr)) {
+    if (champions_.empty()) {
+      crown_first(*catalog_.fastest());
+      continue;
+    }
     const std::vector<Candidate*> finalists = narrow(leaders(), deadline, stop);
-    settled = stop.stop_requested() || hold_final(finalists) || !has_time(deadline, check_seconds_);
+    if (stop.stop_requested()) return;
+    if (!hold_final(finalists) && has_time(deadline, check_seconds_)) continue;
+    if (time_afresh()) return;
   }
-  if (!champions_.empty() && !stop.stop_requested()) time_afresh();
 }
 
 double Referee::play_off_seconds() const {
@@ -272,10 +273,10 @@ bool Referee::hold_final(const std::vector<Candidate*>& finalists) {
 }
 
 // The time that won the play-off is the luckiest of many, and must not be the one reported.
-void Referee::time_afresh() {
-  while (!champions_.empty() && race({start_}).champion.verdict.outcome == Outcome::Fail) {
-  }
-  if (!champions_.empty()) publish();
+bool Referee::time_afresh() {
+  if (champions_.empty() || race({start_}).champion.verdict.outcome == Outcome::Fail) return false;
+  publish();
+  return true;
 }
 
 }  // namespace stoker

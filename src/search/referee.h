@@ -58,7 +58,7 @@ class Referee {
   std::vector<Candidate*> narrow(std::vector<Candidate*> field, Instant deadline,
                                  const std::stop_token& stop);
   bool hold_final(const std::vector<Candidate*>& finalists);
-  void time_afresh();
+  bool time_afresh();
 
   Catalog& catalog_;
   Journal& journal_;

@@ -17,10 +17,6 @@ constexpr double kCheckpointSeconds = 5;
 constexpr double kPlayOffMargin = 1.3;
 constexpr double kMostPlayOffShare = 0.4;  // of the time
 
-// Enough that the device finds a build ready while every compiler is busy. More would only make each chain
-// shorter.
-int chain_count(const Compiler& compiler) { return std::clamp(compiler.parallelism() * 5 / 4 + 2, 4, 64); }
-
 class Search {
  public:
   Search(const SearchSetup& setup, const SearchBudget& budget)
@@ -28,7 +24,8 @@ class Search {
         budget_(budget),
         catalog_(setup.journal, setup.graph, setup.evaluator.device()),
         random_(setup.seed + static_cast<uint64_t>(catalog_.size())),
-        chains_(catalog_, chain_count(setup.compiler), setup.journal.checkpoint().chains, random_.bits()),
+        chains_(catalog_, chains_for(setup.compiler.parallelism()), setup.journal.checkpoint().chains,
+                random_.bits()),
         builder_(setup.graph, setup.evaluator.device(), setup.compiler, setup.evaluator.device().emulated),
         referee_(catalog_, setup.journal, builder_, setup.evaluator, setup.listener, setup.seed),
         status_{.resumed = catalog_.size(), .replies = setup.journal.reply_totals()} {

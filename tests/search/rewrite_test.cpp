@@ -1,0 +1,110 @@
+#include "base/text.h"
+#include "llm/chat_client.h"
+#include "llm/server/chat_server.h"
+#include "toy_run.h"
+
+namespace stoker {
+namespace {
+
+bool holds(const std::string& text, const std::string& part) { return text.find(part) != std::string::npos; }
+
+std::string answer(const std::string& idea, const std::string& kernel) {
+  return idea + "\n\n```cuda\n" + kernel + "```\n";
+}
+
+class RewriteTest : public ToyRun {
+ protected:
+  RewriteTest() {
+    time_us = [](const ToyKernel& k) {
+      if (k.name == "tuned") return 120 - 10 * k["A"];
+      return k.name == "start" ? 100.0 : k.name == "slow" ? 300.0 : 50.0;
+    };
+  }
+
+  // The server gives these replies, and after them says that the credit is spent. Returns the requests.
+  std::vector<std::string> converse(const std::vector<std::string>& replies, const SearchBudget& budget = {},
+                                    const Constants& knobs = {}) {
+    const ChatServer server([&](size_t number, const ServedRequest&) {
+      return number < replies.size() ? streamed_reply(replies[number]) : http_response(402, "no credit");
+    });
+    ChatClient model(find_endpoint(server.url(), "tiny"));
+    run({toy_file("start", knobs)}, budget, &model);
+    std::vector<std::string> bodies;
+    for (const ServedRequest& request : server.requests()) bodies.push_back(request.body);
+    return bodies;
+  }
+
+  const MoveTally& tally(Move move) const { return status.counts.moves.at(static_cast<size_t>(move)); }
+};
+
+TEST_F(RewriteTest, TakesARewriteFromAReplyAndBuildsOnIt) {
+  const auto requests = converse({answer("Use wider loads.", toy_text("fast"))});
+  EXPECT_EQ(winner().name, "fast");
+  EXPECT_EQ(tally(Move::Rewrite).accepted, 1);
+  EXPECT_EQ(status.replies.input_tokens, 100);
+  EXPECT_PRED2(holds, requests.at(0), "def toy(): ...");
+  EXPECT_PRED2(holds, requests.at(0), "void start()");
+  EXPECT_PRED2(holds, requests.at(1), "void fast()");
+  EXPECT_PRED2(holds, requests.at(1), "- Use wider loads.: 50.0 us");
+  EXPECT_PRED2(holds, status.model_failure, "quota or credit is spent");
+  EXPECT_TRUE(noted("going on without the model"));
+}
+
+TEST_F(RewriteTest, TunesARewriteBeforeItIsJudged) {
+  converse({answer("Badly tuned.", toy_text("tuned", {{"A", 6}}))});
+  EXPECT_EQ(winner(), (ToyKernel{"tuned", {{"A", 5}}}));
+  EXPECT_EQ(tally(Move::Rewrite).accepted, 1);
+}
+
+TEST_F(RewriteTest, RefusesARewriteThatIsFarSlower) {
+  converse({answer("Worse.", toy_text("slow"))});
+  EXPECT_EQ(winner().name, "start");
+  EXPECT_EQ(tally(Move::Rewrite).proposed, 1);
+  EXPECT_EQ(tally(Move::Rewrite).accepted, 0);
+}
+
+TEST_F(RewriteTest, AsksForRepairsWithTheCause) {
+  fault = [](const ToyKernel& k, Stage stage) {
+    return k.name == "subtle" && stage == Stage::FullCheck ? std::optional(Reason::Mismatch) : std::nullopt;
+  };
+  const auto requests = converse(
+      {answer("", toy_text("broken")), answer("", toy_text("subtle")), answer("", toy_text("mended"))});
+  EXPECT_PRED2(holds, requests.at(1), "reply-1:5: error: expected a ';'");
+  EXPECT_PRED2(holds, requests.at(2), "`mismatch`");
+  EXPECT_PRED2(holds, requests.at(2), "void subtle()");
+  EXPECT_EQ(published, (std::vector<ToyKernel>{{"start"}, {"mended"}}));
+  EXPECT_EQ(tally(Move::Repair).accepted, 1);
+}
+
+TEST_F(RewriteTest, GivesUpOnAnIdeaAfterTwoRepairs) {
+  const std::string bad_plan = answer("", replace_all(toy_text("fast"), "grid", "gird"));
+  const auto requests = converse({bad_plan, bad_plan, bad_plan});
+  EXPECT_PRED2(holds, requests.at(1), "`broken_plan`");
+  EXPECT_PRED2(holds, requests.at(2), "reply-2:3:");
+  EXPECT_PRED2(holds, requests.at(3), "Write a faster kernel");
+}
+
+TEST_F(RewriteTest, SaysWhyAReplyWasOfNoUse) {
+  const auto requests = converse({"I have no idea.", answer("", toy_text("start"))});
+  EXPECT_PRED2(holds, requests.at(1), "held no whole kernel file");
+  EXPECT_PRED2(holds, requests.at(2), "repeated a kernel");
+  EXPECT_EQ(status.replies.unusable, 2);
+  EXPECT_EQ(status.counts.candidates, 1);
+}
+
+TEST_F(RewriteTest, LeavesTheModelItsShareOfTheCandidates) {
+  converse({answer("", toy_text("fast"))}, {.candidates = 4}, {{"A", 50}});
+  EXPECT_EQ(winner().name, "fast");
+  EXPECT_EQ(status.counts.candidates, 4);
+}
+
+TEST_F(RewriteTest, ReadsAReplyThatAnEarlierProcessPaidFor) {
+  run({toy_file("start")});
+  open_journal().add(ReplyRecord{.move = "rewrite", .parent = 1, .text = answer("", toy_text("fast"))});
+  converse({});
+  EXPECT_EQ(winner().name, "fast");
+  EXPECT_TRUE(open_journal().unread_replies().empty());
+}
+
+}  // namespace
+}  // namespace stoker

@@ -1,0 +1,117 @@
+#include "toy_run.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "base/text.h"
+
+namespace stoker {
+namespace {
+
+constexpr double kCarefulGain = 5;
+
+ToyKernel kernel_of(const KernelFile& file) {
+  ToyKernel kernel{.name = kernel_names(file.plan).front()};
+  for (const Knob& knob : file.plan.knobs)
+    if (knob.name != "UNUSED") kernel.knobs[knob.name] = knob.value;
+  return kernel;
+}
+
+ToyKernel kernel_of(const Program& program) {
+  const std::vector<std::string> words = split(program.binary.image, ' ');
+  ToyKernel kernel{.name = words.front()};
+  for (size_t i = 1; i + 1 < words.size(); i += 2) kernel.knobs[words[i]] = std::stoll(words[i + 1]);
+  return kernel;
+}
+
+}  // namespace
+
+std::string toy_text(const std::string& name, const Constants& knobs, const std::string& condition) {
+  std::vector<std::string> entries;
+  for (const auto& [knob, count] : knobs) {
+    std::vector<int> choices(count);
+    std::iota(choices.begin(), choices.end(), 0);
+    entries.push_back(
+        fmt::format(R"("{}": {{"value": 0, "choices": [{}]}})", knob, fmt::join(choices, ", ")));
+  }
+  return fmt::format(R"(/* stoker
+{{"format": 1, "knobs": {{{1}}}, "requires": ["{2}"],
+ "launches": [{{"kernel": "{0}", "grid": [1], "block": [32], "args": []}}]}}
+*/
+__global__ void {0}() {{}}
+)",
+                     name, join(entries, ", "), condition);
+}
+
+KernelFile toy_file(const std::string& name, const Constants& knobs, const std::string& condition) {
+  return parse_kernel_file(toy_text(name, knobs, condition), name);
+}
+
+void ToyRun::run(std::vector<KernelFile> starts, const SearchBudget& budget, Model* model) {
+  const Graph graph{.name = "toy"};
+  Journal journal = open_journal();
+  SearchSetup setup{.graph = graph,
+                    .compiler = *this,
+                    .evaluator = *this,
+                    .journal = journal,
+                    .listener = *this,
+                    .starts = std::move(starts),
+                    .seed = seed};
+  if (model != nullptr)
+    setup.model.emplace(ModelSetup{.model = *model, .briefing = Briefing({}, "def toy(): ...", graph, card)});
+  search(setup, budget, stop.get_token());
+}
+
+int ToyRun::count(const ToyKernel& kernel, Stage stage) const {
+  return static_cast<int>(std::ranges::count(calls, std::pair(kernel, stage)));
+}
+
+bool ToyRun::noted(const std::string& part) const {
+  return join(notes, "\n").find(part) != std::string::npos;
+}
+
+void ToyRun::publish(const Winner& winner) {
+  const ToyKernel kernel = kernel_of(winner.file);
+  EXPECT_GT(count(kernel, Stage::FullCheck), 0) << kernel.name << " is published unchecked";
+  EXPECT_GT(count(kernel, Stage::CarefulTiming), 0) << kernel.name << " is published on a quick timing";
+  if (published.empty() || published.back() != kernel) published.push_back(kernel);
+  on_disk = winner;
+}
+
+Compiled ToyRun::compile(const CompileRequest& request) {
+  const ToyKernel kernel = kernel_of(request.file);
+  if (kernel.name == "broken") return {.log = request.file.origin + ":5: error: expected a ';'"};
+  Binary binary{.image = kernel.name};
+  for (const auto& [knob, value] : kernel.knobs) binary.image += fmt::format(" {} {}", knob, value);
+  return {.binary = binary};
+}
+
+Verdict ToyRun::check(const Program& program, Depth depth, uint64_t /*check_seed*/) {
+  return judge(kernel_of(program), depth == Depth::Full ? Stage::FullCheck : Stage::Screen);
+}
+
+std::vector<Timing> ToyRun::time(const std::vector<const Program*>& programs, const TimingOptions& options) {
+  const bool careful = options.effort == Effort::Careful;
+  std::vector<Timing> timings;
+  for (const Program* program : programs) {
+    const ToyKernel kernel = kernel_of(*program);
+    const double deviation = time_us(kernel) * quick_noise / (careful ? kCarefulGain : 1);
+    const double bell = 2 * (noise_.uniform() + noise_.uniform() + noise_.uniform()) - 3;  // of variance 1
+    timings.push_back({.verdict = judge(kernel, careful ? Stage::CarefulTiming : Stage::QuickTiming),
+                       .median_us = time_us(kernel) + deviation * bell,
+                       .uncertainty_us = deviation});
+  }
+  return timings;
+}
+
+Verdict ToyRun::judge(const ToyKernel& kernel, Stage stage) {
+  calls.emplace_back(kernel, stage);
+  const std::optional<Reason> reason = fault(kernel, stage);
+  if (!reason) return {.outcome = Outcome::Pass};
+  return {reason == Reason::Unsupported ? Outcome::Unknown : Outcome::Fail, reason, "the toy's fault"};
+}
+
+}  // namespace stoker

@@ -1,0 +1,78 @@
+#pragma once
+
+// A search on a make-believe device, whose kernels behave as the test says.
+
+#include <gtest/gtest.h>
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "search/search.h"
+
+namespace stoker {
+
+// A kernel file with those knobs, each from 0 to its count - 1 and written as 0. Its one launch is `name`.
+std::string toy_text(const std::string& name, const Constants& knobs = {},
+                     const std::string& condition = "1");
+KernelFile toy_file(const std::string& name, const Constants& knobs = {}, const std::string& condition = "1");
+
+// What is left of a toy kernel in its binary: a knob named UNUSED leaves no trace. A kernel named
+// "broken" does not compile.
+struct ToyKernel {
+  std::string name;
+  Constants knobs;
+
+  auto operator<=>(const ToyKernel& other) const = default;
+  double operator[](const std::string& knob) const { return static_cast<double>(knobs.at(knob)); }
+};
+
+enum class Stage : uint8_t { Screen, QuickTiming, FullCheck, CarefulTiming };
+
+class ToyRun : public testing::Test, public Listener, private Compiler, private Evaluator {
+ protected:
+  // Each call goes on from the journal of the one before.
+  void run(std::vector<KernelFile> starts, const SearchBudget& budget = {}, Model* model = nullptr);
+
+  ToyKernel winner() const { return published.back(); }
+  int count(const ToyKernel& kernel, Stage stage) const;
+  bool noted(const std::string& part) const;
+  Journal open_journal() const { return {folder_.path(), {}}; }
+
+  std::function<double(const ToyKernel&)> time_us = [](const ToyKernel&) { return 100; };
+  std::function<std::optional<Reason>(const ToyKernel&, Stage)> fault = [](const ToyKernel&, Stage) {
+    return std::nullopt;
+  };
+  double quick_noise = 0;  // the relative deviation of a quick timing; a careful one has a fifth of it
+  uint64_t seed = 1;
+  DeviceInfo card = usual_card("sm_90a");
+  std::stop_source stop;
+
+  std::vector<std::pair<ToyKernel, Stage>> calls;
+  std::vector<ToyKernel> published;  // each change of the best kernel
+  std::optional<Winner> on_disk;
+  SearchStatus status;
+  std::vector<std::string> notes;
+
+ private:
+  void publish(const Winner& winner) override;
+  void withdraw() override { on_disk.reset(); }
+  void update(const SearchStatus& latest) override { status = latest; }
+  void note(const std::string& text) override { notes.push_back(text); }
+
+  Compiled compile(const CompileRequest& request) override;
+  int parallelism() const override { return 4; }
+
+  const DeviceInfo& device() const override { return card; }
+  Verdict check(const Program& program, Depth depth, uint64_t check_seed) override;
+  std::vector<Timing> time(const std::vector<const Program*>& programs,
+                           const TimingOptions& options) override;
+  Verdict judge(const ToyKernel& kernel, Stage stage);
+
+  TemporaryDirectory folder_;
+  Random noise_{7};
+};
+
+}  // namespace stoker
