@@ -3,6 +3,9 @@
 int main(int argc, char** argv) {
   using namespace stoker;
   Subcommands commands;
+  commands.push_back(make_check_command());
+  commands.push_back(make_bench_command());
+  commands.push_back(make_doctor_command());
   commands.push_back(make_compile_worker_command());
   return static_cast<int>(run_command_line(commands, argc, argv));
 }

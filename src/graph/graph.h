@@ -63,6 +63,7 @@ struct Dim {
   std::string name;
   int64_t value = 0;
   bool derived = false;  // the spec computes it from other dims
+  std::string formula;   // how, where it is derived and a formula can say it
 };
 
 struct Graph {

@@ -79,7 +79,8 @@ Graph read_graph(const Json& json) {
               .summary = json.value("summary", ""),
               .conditions = json.value("conditions", std::vector<std::string>())};
   for (const Json& dim : json.at("dims"))
-    graph.dims.push_back({dim.at("name"), dim.at("value"), dim.value("derived", false)});
+    graph.dims.push_back(
+        {dim.at("name"), dim.at("value"), dim.value("derived", false), dim.value("formula", "")});
   const Constants dims = graph.dim_values();
   for (const Json& input : json.at("inputs")) graph.inputs.push_back(read_tensor(input, dims));
   for (const Json& output : json.at("outputs")) graph.outputs.push_back(read_tensor(output, dims));

@@ -45,7 +45,8 @@ std::vector<Include> read_includes(const Tokens& tokens, const KernelFile& file)
     const std::optional<std::string> header = included_header(tokens, i);
     const int line = file.file_line(tokens[i].line);
     if (!header || !is_plain_header_name(*header))
-      throw error_at(file.origin, line, "a kernel file can include only CUDA's headers, as #include <name>");
+      throw RefusedCode(
+          error_at(file.origin, line, "a kernel file can include only CUDA's headers, as #include <name>"));
     add_include(includes, *header, line);
   }
   return includes;
@@ -56,10 +57,11 @@ void refuse_compiler_questions(const Tokens& tokens, const KernelFile& file) {
   for (const Token& token : tokens) {
     const bool could_be_one = token.text.starts_with('_') || token.text.starts_with("CUDA");
     if (could_be_one && seen.insert(token.text).second && is_listed("compiler_macros", token.text))
-      throw error_at(file.origin, file.file_line(token.line),
-                     fmt::format("{} asks which compiler builds this code; the code that ships must be the "
-                                 "code that was checked",
-                                 token.text));
+      throw RefusedCode(
+          error_at(file.origin, file.file_line(token.line),
+                   fmt::format("{} asks which compiler builds this code; the code that ships must be the "
+                               "code that was checked",
+                               token.text)));
   }
 }
 

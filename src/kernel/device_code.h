@@ -24,7 +24,13 @@ struct DeviceCode {
   std::string epilogue;           // undefines the code's macros
 };
 
-// Throws UserError if the code asks which compiler builds it, or includes a file by its path.
+// Code that no compiler is given. To a check it is a compile error.
+class RefusedCode : public UserError {
+ public:
+  explicit RefusedCode(const UserError& error) : UserError(error) {}
+};
+
+// Throws RefusedCode if the code asks which compiler builds it, or includes a file by its path.
 DeviceCode prepare_device_code(const KernelFile& file, const Constants& constants);
 
 // Compilers disagree on whether a backslash with spaces after it continues the line. Here it does.

@@ -75,6 +75,14 @@ int KernelFile::file_line(int code_line) const {
   return std::prev(after)->file_line + code_line - std::prev(after)->code_line;
 }
 
+bool claims_to_be_kernel_file(std::string_view text) {
+  return std::ranges::any_of(tokenize(normalize_text(text)), [](const Token& token) {
+    const std::optional<std::string_view> rest = after_plan_mark(token);
+    return (rest && rest->find_first_of("{\"") != std::string_view::npos) ||
+           trim(token.text) == kDeviceCodeBegins;
+  });
+}
+
 KernelFile parse_kernel_file(std::string_view text, const std::string& origin) {
   const std::string source = normalize_text(text);
   if (const size_t zero = source.find('\0'); zero != std::string::npos)

@@ -77,6 +77,9 @@ struct Plan {
   std::vector<Formula> conditions;  // "requires"
   std::optional<Formula> workspace;
   std::vector<Step<Formula>> steps;  // "launches"
+  bool has_requires_field = false;   // even an empty one, which says that it is valid everywhere
+
+  bool states_conditions() const { return has_requires_field || !conditions.empty(); }
 };
 
 // A plan at given dims and knob values.
@@ -113,6 +116,9 @@ struct KernelFile {
 
   int file_line(int code_line) const;
 };
+
+// Whether the text has a plan, however broken, or what is left of a tuned file's marks.
+bool claims_to_be_kernel_file(std::string_view text);
 
 // Throws UserError with `origin`, the line and the cause.
 KernelFile parse_kernel_file(std::string_view text, const std::string& origin);

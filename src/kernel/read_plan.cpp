@@ -181,6 +181,7 @@ void read_plan(std::string_view json, int first_line, KernelFile& file) {
   if (const auto conditions = root.find("requires"))
     for (const PlanField& condition : conditions->elements())
       plan.conditions.push_back(read_formula(condition));
+  plan.has_requires_field = root.find("requires").has_value();
   plan.workspace = read_optional_formula(root, "workspace");
   for (const PlanField& step : root.at("launches").elements()) plan.steps.push_back(read_step(step));
   if (plan.steps.empty()) root.at("launches").fail("there must be at least one step");

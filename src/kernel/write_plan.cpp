@@ -78,7 +78,7 @@ Json plan_json(const Plan& plan) {
   Json json{{"format", kPlanFormat}};
   for (const Knob& knob : plan.knobs)
     json["knobs"][knob.name] = {{"value", knob.value}, {"choices", knob.choices}};
-  if (!plan.conditions.empty()) json["requires"] = formulas_json(plan.conditions);
+  if (plan.states_conditions()) json["requires"] = formulas_json(plan.conditions);
   if (plan.workspace) json["workspace"] = formula_json(*plan.workspace);
   json["launches"] = Json::array();
   for (const Step<Formula>& step : plan.steps)

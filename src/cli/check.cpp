@@ -1,0 +1,82 @@
+#include <fmt/core.h>
+
+#include <cstdio>
+#include <cstdlib>
+
+#include "base/text.h"
+#include "cli/checker.h"
+#include "cli/commands.h"
+
+namespace stoker {
+namespace {
+
+// The sign is required: 0.5 could mean a half or half a percent.
+double parse_percentage(const std::string& text) {
+  const std::string digits = text.substr(0, text.find_first_not_of("0123456789."));
+  char* rest = nullptr;
+  const double number = std::strtod(digits.c_str(), &rest);
+  if (digits.empty() || *rest != '\0' || trim(text.substr(digits.size())) != "%")
+    throw UserError(fmt::format("expected a percentage, such as 5%, not '{}'", text));
+  return number / 100;
+}
+
+// A slip such as `--junit *.cu` must not cost a kernel.
+void refuse_to_overwrite_source(const Path& report) {
+  std::error_code ignored;
+  if (std::filesystem::is_directory(report, ignored))
+    throw UserError(fmt::format("--junit: {} is a folder; name a file such as report.xml", report.string()));
+  if (report.extension() == ".cu" || report.extension() == ".py")
+    throw UserError(
+        fmt::format("--junit: {} is named like a source; name a file such as report.xml", report.string()));
+}
+
+class CheckCommand : public Subcommand {
+ public:
+  Usage usage() override {
+    SharedOptions& shared = options_.shared;
+    const Option max_slowdown{
+        "--max-slowdown", "PERCENT", "Fail a tuned file that has become this much slower, such as 5%",
+        Arity::One, [this](const std::string& value) { options_.max_slowdown = parse_percentage(value); }};
+    return {
+        .name = "check",
+        .summary = "Check kernel files against their specs, on a GPU or the emulator",
+        .options =
+            {list_option("kernels", "KERNEL.cu|DIR", paths_, "Kernel files, or folders to search for them"),
+             text_option("--spec", "SPEC", options_.spec, "file.py or file.py:function (a tuned file's own)"),
+             max_slowdown, text_option("--junit", "FILE", junit_, "Also write the results as JUnit XML"),
+             flag("--nvcc", options_.nvcc, "Check nvcc's build of a tuned file, through NAME_launch"),
+             flag("--strict", options_.strict,
+                  "Take no pass at reduced dims, or with its speed not compared"),
+             shared.set_option(), shared.device_option(), shared.arch_option(), shared.seed_option(),
+             shared.json_option()},
+        .examples = {"stoker check kernels/ --max-slowdown 5% --junit stoker.xml",
+                     "stoker check my_softmax.cu --spec softmax.py --set M=5 --set N=4099"}};
+  }
+
+  ExitCode run() override {
+    if (!junit_.empty()) refuse_to_overwrite_source(junit_);
+    const bool json = options_.shared.json;
+    std::vector<CheckResult> results;
+    Checker(options_).check_all(find_kernel_files(paths_), [&](const CheckResult& result) {
+      print_result(result, json);
+      results.push_back(result);
+    });
+    if (json)
+      std::fputs(check_json(results).c_str(), stdout);
+    else if (results.size() > 1)
+      fmt::print("{}\n", check_tally(results));
+    if (!junit_.empty()) write_file_atomically(junit_, check_junit(results));
+    return exit_code_of(results);
+  }
+
+ private:
+  std::vector<std::string> paths_;
+  std::string junit_;
+  CheckOptions options_;
+};
+
+}  // namespace
+
+std::unique_ptr<Subcommand> make_check_command() { return std::make_unique<CheckCommand>(); }
+
+}  // namespace stoker

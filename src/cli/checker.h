@@ -1,0 +1,80 @@
+#pragma once
+
+// Takes kernel files from their paths to their verdicts, for `stoker check` and `stoker bench`.
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "cli/command.h"
+#include "cli/shared_options.h"
+#include "cli/subject.h"
+#include "report/check_report.h"
+#include "worker/worker.h"
+
+namespace stoker {
+
+struct CheckOptions {
+  std::string spec;  // empty for the one that each tuned file records
+  SharedOptions shared;
+  bool nvcc = false;
+  bool strict = false;
+  std::optional<double> max_slowdown;  // 0.05 for 5%
+};
+
+// A kernel as it passed, at the full dims.
+struct Timeable {
+  Worker worker;
+  std::string graph_json;
+  Program program;
+  double floor_us = 0;
+};
+
+struct Checked {
+  CheckResult result;
+  std::optional<Timeable> timeable;
+};
+
+class Checker {
+ public:
+  // Throws UserError if the options name no single device.
+  explicit Checker(CheckOptions options);
+
+  // Traces and compiles several files at once; the device serves one at a time. `on_result` is called in the
+  // order of `paths`. An error that concerns one file is that file's result.
+  std::vector<Checked> check_all(const std::vector<std::string>& paths,
+                                 const std::function<void(const CheckResult&)>& on_result);
+
+ private:
+  Checked check(const std::string& path);
+  void judge(const Subject& subject, Checked& checked);
+  std::variant<Program, Verdict> build(const Subject& subject, const DeviceInfo& device);
+  void compare_speed(const Subject& subject, const Timeable& timeable, CheckResult& result) const;
+  Worker worker_for(const KernelFile& file);
+  Compiler& compiler();
+  void warn_once(const std::vector<std::string>& warnings);
+  std::string repeat_command(const std::string& path, const CheckResult& result) const;
+
+  CheckOptions options_;
+  DeviceRequest request_;
+  uint64_t seed_;
+
+  std::mutex device_mutex_;  // held while a kernel runs
+  std::mutex mutex_;         // guards what follows
+  std::unique_ptr<Compiler> compiler_;
+  std::map<std::pair<std::string, int>, Worker> workers_;  // by architecture and number of SMs
+  std::set<std::string> warned_;
+};
+
+// Bad input outranks a failure, and a failure outranks doubt.
+ExitCode exit_code_of(const std::vector<CheckResult>& results);
+
+// Bad input goes to standard error, and unless `json` is set, every other result to standard output.
+void print_result(const CheckResult& result, bool json);
+
+}  // namespace stoker

@@ -1,0 +1,8 @@
+# The spec that `stoker doctor` tries each device with. Its annotations are not Python types.
+# mypy: ignore-errors
+# ruff: noqa: F722, F821, UP037
+N = 100
+
+
+def square(x: "f32[N]") -> "f32[N]":
+    return x * x

@@ -1,0 +1,117 @@
+#include "cli/reduced_check.h"
+
+#include <fmt/core.h>
+
+#include "base/text.h"
+#include "cli/smaller_dims.h"
+#include "worker/build_program.h"
+
+namespace stoker {
+namespace {
+
+// A reduced check makes two programs and proves less, so the real dims are worth more time.
+constexpr double kBudgetsForFullDims = 5;
+
+// Beyond this a check would take many minutes.
+constexpr double kMostBudgets = 200;
+
+std::string describe(const SmallerDims& choice, int real_sm_count) {
+  std::vector<std::string> words;
+  for (const auto& [name, value] : choice.set) words.push_back(fmt::format("{}={}", name, value));
+  if (choice.sm_count != real_sm_count) words.push_back(fmt::format("SM_COUNT={}", choice.sm_count));
+  return join(words, " ");
+}
+
+Verdict doubt(std::string detail) { return {Outcome::Unknown, Reason::Unsupported, std::move(detail)}; }
+
+struct Attempt {
+  ReducedVerdict found;
+  bool ran = false;  // false where the spec or the code refuses those dims
+};
+
+Attempt check_at(const SmallerDims& choice, const ReducedCheck& check) {
+  SpecRequest request = check.spec.request;
+  for (const auto& [name, value] : choice.set) request.dims[name] = value;
+  DeviceInfo device = check.device;
+  device.sm_count = choice.sm_count;
+  try {
+    const Spec spec = trace_spec(request);
+    const std::variant<Program, Verdict> built =
+        build_program(check.file, spec.graph, device, check.compiler);
+    if (const auto* refusal = std::get_if<Verdict>(&built)) return {{*refusal, spec.graph.dim_values()}};
+    return {
+        {check.worker.evaluator(spec.graph_json)->check(std::get<Program>(built), Depth::Full, check.seed),
+         spec.graph.dim_values()},
+        true};
+  } catch (const UserError& error) {
+    return {{doubt(error.what()), check.spec.graph.dim_values()}};
+  }
+}
+
+// A failure counts only where the kernel has said that it is valid, at dims that are aligned like the real
+// ones.
+ReducedVerdict weigh_failure(Attempt attempt, const SmallerDims& choice, const ReducedCheck& check) {
+  Verdict& verdict = attempt.found.verdict;
+  const std::string dims = describe(choice, check.device.sm_count);
+  if (attempt.ran && verdict.outcome == Outcome::Unknown) return attempt.found;
+  if (attempt.ran && !choice.ragged && check.file.plan.states_conditions()) {
+    verdict.detail += fmt::format("\nthe emulator chose {}, which the plan's \"requires\" allows", dims);
+    return attempt.found;
+  }
+  verdict.outcome = Outcome::Unknown;
+  verdict.detail += fmt::format(
+      "\nthis was at {}, which the emulator chose, so the kernel may yet be right at its own dims. State in "
+      "the "
+      "plan's \"requires\" where it is valid ([] for everywhere), choose dims with --set, or use a GPU",
+      dims);
+  return attempt.found;
+}
+
+// Runs a few blocks at the real dims, where an index can overflow that does not at smaller ones.
+Verdict sample_full_dims(const ReducedCheck& check) {
+  try {
+    return check.worker.evaluator(check.spec.graph_json)->time({&check.program}, {}).at(0).verdict;
+  } catch (const UserError& error) {
+    return doubt(error.what());
+  }
+}
+
+}  // namespace
+
+std::optional<ReducedVerdict> check_at_smaller_dims(const ReducedCheck& check) {
+  const Graph& graph = check.spec.graph;
+  const double effort = emulation_effort(check.file, graph, check.device);
+  if (effort <= kBudgetsForFullDims * kEmulatorBudget) return std::nullopt;
+  std::set<std::string> kept;
+  for (const auto& entry : check.kept) kept.insert(entry.first);
+  const std::vector<SmallerDims> choices = choose_smaller_dims(check.file, graph, check.device, kept);
+  const bool is_affordable =
+      !kept.empty() || (choices.empty() ? effort : choices[0].effort) <= kMostBudgets * kEmulatorBudget;
+  if (choices.empty() && is_affordable) return std::nullopt;
+
+  const Verdict sample = sample_full_dims(check);
+  if (sample.outcome == Outcome::Fail) return ReducedVerdict{sample, graph.dim_values()};
+  if (!is_affordable)
+    return ReducedVerdict{
+        doubt("the dims are too large for the emulator, and the kernel's \"requires\" and the spec "
+              "allow none that are small enough; choose some with --set, or use a GPU"),
+        graph.dim_values()};
+
+  ReducedVerdict result;
+  std::vector<std::string> passed;
+  for (const SmallerDims& choice : choices) {
+    Attempt attempt = check_at(choice, check);
+    // A static_assert is one more way to say where a kernel is valid.
+    if (choice.ragged && !attempt.ran) continue;
+    if (!attempt.found.verdict.passed()) return weigh_failure(std::move(attempt), choice, check);
+    passed.push_back(describe(choice, check.device.sm_count));
+    result = std::move(attempt.found);
+  }
+  result.verdict.detail =
+      fmt::format("every input family ran at {}; {}", join(passed, ", and at "),
+                  sample.passed() ? "at the full dims, a sample of blocks stayed in bounds"
+                                  : "no sample of blocks could run at the full dims: " + sample.detail);
+  return result;
+}
+
+}  // namespace stoker

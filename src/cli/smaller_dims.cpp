@@ -1,0 +1,183 @@
+#include "cli/smaller_dims.h"
+
+#include <algorithm>
+#include <bit>
+#include <limits>
+
+#include "cli/dims_model.h"
+
+namespace stoker {
+namespace {
+
+// Of values with the same low bits. It is enough to meet a `requires` such as N % 1000 == 0.
+constexpr int kTriesPerStride = 128;
+
+// What one turn of a loop is taken to cover, of a dim that the grid does not tell of.
+constexpr double kUsualTile = 64;
+
+// A first, a middle and a last tile.
+constexpr double kEnoughTiles = 3;
+
+// A check may cost this many budgets if the only other way is to leave a single tile.
+constexpr double kBudgetsForSecondTile = 8;
+
+// With this many SMs, a persistent kernel's grid shows all its tiles.
+constexpr int64_t kCountlessSms = 1 << 14;
+
+struct FreeDim {
+  std::string name;
+  int64_t real_value = 0;
+  double tile = kUsualTile;
+  bool spans_blocks = false;
+};
+
+class Chooser {
+ public:
+  Chooser(const KernelFile& file, const Graph& graph, const DeviceInfo& device,
+          const std::set<std::string>& kept)
+      : model_(file, graph, device), real_(constants_of(file, graph, device.sm_count)), now_(real_) {
+    for (const Dim& dim : graph.dims)
+      if (!dim.derived && dim.value > 1 && !kept.contains(dim.name)) add_free_dim(dim);
+  }
+
+  // Fewer blocks change a kernel least, so those dims go first.
+  void shrink(double budget) {
+    shrink_while_above(
+        budget, [](const FreeDim& dim, double tiles) { return dim.spans_blocks && tiles >= kEnoughTiles; });
+    shrink_while_above(budget, [](const FreeDim&, double tiles) { return tiles >= kEnoughTiles; });
+    shrink_while_above(budget, [](const FreeDim&, double tiles) { return tiles > 1; });
+    shrink_while_above(budget * kBudgetsForSecondTile, [](const FreeDim&, double) { return true; });
+  }
+
+  void roughen(double most_effort) {
+    for (const FreeDim& dim : dims_)
+      if (now_[dim.name] != dim.real_value) now_[dim.name] = ragged_value(dim, most_effort);
+  }
+
+  void use_fewest_sms() {
+    for (int64_t count = 2; count < now_["SM_COUNT"]; count *= 2)
+      if (with(now_, "SM_COUNT", count)) now_["SM_COUNT"] = count;
+  }
+
+  double effort() const { return model_.at(now_).value_or(Forecast()).effort; }
+
+  SmallerDims choice() const {
+    SmallerDims chosen{.sm_count = static_cast<int>(now_.at("SM_COUNT")), .effort = effort()};
+    for (const FreeDim& dim : dims_)
+      if (now_.at(dim.name) != dim.real_value) chosen.set[dim.name] = now_.at(dim.name);
+    return chosen;
+  }
+
+ private:
+  std::optional<Forecast> with(Constants constants, const std::string& name, int64_t value) const {
+    constants[name] = value;
+    return model_.at(std::move(constants));
+  }
+
+  // A dim's tile is how much of it one block takes: the grid stops shrinking once the dim is that small.
+  void add_free_dim(const Dim& dim) {
+    FreeDim free{dim.name, dim.value};
+    Constants probe = real_;
+    if (with(probe, "SM_COUNT", kCountlessSms)) probe["SM_COUNT"] = kCountlessSms;
+    const double most_blocks = model_.at(probe).value_or(Forecast()).blocks;
+    double blocks = most_blocks;
+    while (const std::optional<int64_t> value = aligned_value_below(free, probe)) {
+      probe[dim.name] = *value;
+      const double fewer = model_.at(probe).value_or(Forecast()).blocks;
+      if (fewer >= blocks) continue;
+      blocks = fewer;
+      free.tile = static_cast<double>(*value);
+      free.spans_blocks = true;
+    }
+    dims_.push_back(free);
+  }
+
+  // From a quarter to three quarters of the present value, with as many of the real value's low bits as can
+  // be.
+  std::optional<int64_t> aligned_value_below(const FreeDim& dim, const Constants& constants) const {
+    const int64_t present = constants.at(dim.name);
+    const int64_t highest = present - (present + 3) / 4;
+    const int64_t lowest = std::max<int64_t>(present / 4, 1);
+    for (auto stride = static_cast<int64_t>(std::bit_floor<uint64_t>(present)); stride >= 1; stride /= 2) {
+      int64_t value = highest - ((highest - dim.real_value) & (stride - 1));
+      for (int tries = 0; tries < kTriesPerStride && value >= lowest; ++tries, value -= stride)
+        if (with(constants, dim.name, value)) return value;
+    }
+    return std::nullopt;
+  }
+
+  // Each step shrinks the dim that will have most tiles left, of those that `is_allowed` with that many.
+  template <class IsAllowed>
+  void shrink_while_above(double budget, IsAllowed is_allowed) {
+    while (effort() > budget) {
+      const double before = effort();
+      Constants best;
+      double most_tiles = 0;
+      for (const FreeDim& dim : dims_) {
+        const std::optional<int64_t> value = aligned_value_below(dim, now_);
+        if (!value) continue;
+        const double tiles = static_cast<double>(*value) / dim.tile;
+        if (tiles <= most_tiles || !is_allowed(dim, tiles) ||
+            with(now_, dim.name, *value).value_or(Forecast()).effort >= before)
+          continue;
+        most_tiles = tiles;
+        best = now_;
+        best[dim.name] = *value;
+      }
+      if (best.empty()) return;
+      now_ = std::move(best);
+    }
+  }
+
+  // Near the present value, with as few factors of two as can be.
+  int64_t ragged_value(const FreeDim& dim, double most_effort) const {
+    const int64_t present = now_.at(dim.name);
+    for (int64_t stride = 1; present % (2 * stride) == 0; stride *= 2) {
+      const int64_t start = (present - present / 8) / stride | 1;
+      for (int64_t tries = 0; tries < kTriesPerStride; ++tries) {
+        const int64_t value = (tries % 2 == 0 ? start - tries : start + tries + 1) * stride;
+        if (value <= present / 2 || value > present + present / 2 || value >= dim.real_value) continue;
+        const std::optional<Forecast> forecast = with(now_, dim.name, value);
+        if (forecast && forecast->effort <= most_effort) return value;
+      }
+    }
+    return present;
+  }
+
+  DimsModel model_;
+  Constants real_;
+  Constants now_;
+  std::vector<FreeDim> dims_;
+};
+
+// A kernel that reads %smid sees the emulated card's SMs, whatever SM_COUNT says.
+bool follows_sm_count(const KernelFile& file) {
+  const std::string text = format_kernel_file(file);
+  return text.find("SM_COUNT") != std::string::npos && text.find("smid") == std::string::npos;
+}
+
+}  // namespace
+
+double emulation_effort(const KernelFile& file, const Graph& graph, const DeviceInfo& device) {
+  const std::optional<Forecast> forecast =
+      DimsModel(file, graph, device).at(constants_of(file, graph, device.sm_count));
+  return forecast ? forecast->effort : std::numeric_limits<double>::infinity();
+}
+
+std::vector<SmallerDims> choose_smaller_dims(const KernelFile& file, const Graph& graph,
+                                             const DeviceInfo& device, const std::set<std::string>& kept,
+                                             double budget) {
+  Chooser chooser(file, graph, device, kept);
+  chooser.shrink(budget);
+  const SmallerDims aligned = chooser.choice();
+  if (aligned.set.empty()) return {};
+
+  chooser.roughen(1.6 * std::max(budget, aligned.effort));
+  if (follows_sm_count(file)) chooser.use_fewest_sms();
+  SmallerDims ragged = chooser.choice();
+  ragged.ragged = true;
+  if (ragged.set == aligned.set && ragged.sm_count == aligned.sm_count) return {aligned};
+  return {aligned, ragged};
+}
+
+}  // namespace stoker

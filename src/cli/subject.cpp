@@ -1,0 +1,123 @@
+#include "cli/subject.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstdio>
+
+#include "base/text.h"
+#include "kernel/device_code.h"
+#include "kernel/export.h"
+
+namespace stoker {
+namespace {
+
+namespace fs = std::filesystem;
+
+// A file that cannot be read is kept, so that it is reported.
+bool is_other_cuda(const Path& path) {
+  try {
+    return !claims_to_be_kernel_file(read_text_file(path));
+  } catch (const UserError&) {
+    return false;
+  }
+}
+
+std::vector<std::string> kernel_files_under(const Path& folder) {
+  std::vector<std::string> files;
+  try {
+    for (fs::recursive_directory_iterator it(folder); it != fs::recursive_directory_iterator(); ++it) {
+      if (it->path().filename().string().starts_with('.'))
+        it.disable_recursion_pending();
+      else if (it->path().extension() == ".cu" && !it->is_directory())
+        files.push_back(it->path().string());
+    }
+  } catch (const fs::filesystem_error& error) {
+    throw UserError(
+        fmt::format("{}: cannot list all that is in it: {}", folder.string(), error.code().message()));
+  }
+  std::ranges::sort(files);
+  std::erase_if(files, [](const std::string& file) {
+    if (!is_other_cuda(file)) return false;
+    std::fputs(printable(fmt::format("note: {} has no plan, and is passed over\n", file)).c_str(), stderr);
+    return true;
+  });
+  if (files.empty())
+    throw UserError(fmt::format("{}: no kernel file (*.cu with a plan) is in this folder", folder.string()));
+  return files;
+}
+
+SpecRequest recorded_spec(const KernelFile& file) {
+  if (!file.tuning)
+    throw error_at(file.origin, 0, "only a tuned file records its spec; name this kernel's with --spec");
+  SpecRequest request = parse_spec_argument(file.tuning->spec);
+  const Path given = file.origin;
+  request.path = (fs::is_symlink(given) ? fs::canonical(given) : given).parent_path() / request.path;
+  std::error_code error;
+  if (fs::equivalent(request.path, request.path.lexically_normal(), error))
+    request.path = request.path.lexically_normal();
+  if (!fs::exists(request.path, error))
+    throw error_at(file.origin, 0,
+                   fmt::format("its spec, {}, is not there; name it with --spec", request.path.string()));
+  return request;
+}
+
+// "M = 8, not 16" for each dim that the spec has changed.
+std::vector<std::string> changed_dims(const Graph& graph, const Tuning& tuning) {
+  std::vector<std::string> changes;
+  for (const Dim& dim : graph.dims) {
+    const auto tuned = tuning.dims.find(dim.name);
+    if (tuned != tuning.dims.end() && tuned->second != dim.value)
+      changes.push_back(fmt::format("{} = {}, not {}", dim.name, tuned->second, dim.value));
+  }
+  return changes;
+}
+
+std::optional<Verdict> find_outdated(std::string_view text, const KernelFile& file, const Tuning& tuning,
+                                     const Spec& spec) {
+  const std::vector<std::string> changes = changed_dims(spec.graph, tuning);
+  const std::optional<std::string> cause =
+      changes.empty() ? find_stale_host_code(text, file, spec.graph)
+                      : fmt::format("{}: the dims of {} have changed: it was tuned for {}", file.origin,
+                                    spec.request.path.string(), join(changes, "; "));
+  if (!cause) return std::nullopt;
+  return Verdict{Outcome::Fail, Reason::Mismatch,
+                 *cause + "\nwrite it again with `stoker optimize SPEC --from` this file"};
+}
+
+}  // namespace
+
+std::vector<std::string> find_kernel_files(const std::vector<std::string>& arguments) {
+  std::vector<std::string> files;
+  for (const std::string& argument : arguments) {
+    std::error_code ignored;
+    const std::vector<std::string> found =
+        fs::is_directory(argument, ignored) ? kernel_files_under(argument) : std::vector{argument};
+    files.insert(files.end(), found.begin(), found.end());
+  }
+  return files;
+}
+
+Subject load_subject(const std::string& path, const std::string& spec, const Constants& set) {
+  const std::string text = read_text_file(path);
+  Subject subject{.file = parse_kernel_file(text, path)};
+  const std::optional<Tuning>& tuning = subject.file.tuning;
+  SpecRequest request = spec.empty() ? recorded_spec(subject.file) : parse_spec_argument(spec);
+  request.dims = set;
+  if (tuning) request.dims.insert(tuning->set.begin(), tuning->set.end());
+  subject.spec = trace_spec(request);
+  if (!tuning) return subject;
+
+  subject.is_at_tuned_dims = changed_dims(subject.spec.graph, *tuning).empty();
+  request.dims = tuning->set;
+  const bool serves = subject.is_at_tuned_dims || set.empty();
+  try {
+    subject.outdated =
+        find_outdated(text, subject.file, *tuning, serves ? subject.spec : trace_spec(request));
+  } catch (const RefusedCode& refusal) {
+    subject.outdated = Verdict{Outcome::Fail, Reason::CompileError, refusal.what()};
+  }
+  return subject;
+}
+
+}  // namespace stoker

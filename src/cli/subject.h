@@ -1,0 +1,30 @@
+#pragma once
+
+// The kernel files that `stoker check` and `stoker bench` are given.
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "spec/trace.h"
+#include "verify/verdict.h"
+
+namespace stoker {
+
+// Files as they are named, and for a folder, the kernel files under it in the order of their paths. Throws
+// UserError for a folder that has none.
+std::vector<std::string> find_kernel_files(const std::vector<std::string>& arguments);
+
+// A kernel file with its spec, traced at the dims that are asked for.
+struct Subject {
+  KernelFile file;
+  Spec spec;
+  std::optional<Verdict> outdated;  // why a tuned file no longer fits its plan or its spec
+  bool is_at_tuned_dims = false;
+};
+
+// `spec` is empty for the one that a tuned file records. `set` goes on top of the dims that it records.
+// Throws UserError.
+Subject load_subject(const std::string& path, const std::string& spec, const Constants& set);
+
+}  // namespace stoker
