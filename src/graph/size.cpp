@@ -126,14 +126,22 @@ bool Size::is_always_integer() const {
 }
 
 bool Size::is_never_negative() const {
-  // With no negative term in the dims, the least value is at dims of 1, where a quotient is at least 0.
-  double least = 0;
+  // Write each dim as 1 plus a number that is not negative. If no factor is then negative, the least value
+  // is at dims of 1, where a quotient is at least 0.
+  Size shifted;
   for (const auto& [powers, factor] : terms_) {
-    if (!powers.empty() && factor.top < 0) return false;
-    if (std::all_of(powers.begin(), powers.end(), [](const auto& dim) { return dim.second > 0; }))
-      least += static_cast<double>(factor.top) / static_cast<double>(factor.bottom);
+    Size term;
+    term.add_term({}, factor);
+    for (const auto& [name, power] : powers) {
+      const Size base = power > 0 ? dim(name, 0) + 1 : dim("1/" + name, 0);
+      for (int i = 0; i < std::abs(power); ++i) term = term * base;
+    }
+    shifted = shifted + term;
   }
-  return least > -1;  // the value is an integer
+  return std::ranges::all_of(shifted.terms_, [](const auto& term) {
+    const Ratio& factor = term.second;
+    return factor.top > (term.first.empty() ? -factor.bottom : 0);  // the whole value is an integer
+  });
 }
 
 std::string Size::text(std::string_view one) const {

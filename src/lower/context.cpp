@@ -1,0 +1,72 @@
+#include "lower/context.h"
+
+#include <algorithm>
+
+#include "lower/cuts.h"
+
+namespace stoker::lowering {
+namespace {
+
+// Whether a tiny change in an argument can make the result jump.
+bool is_discontinuous(const Node& node) {
+  switch (node.op) {
+    case Op::Floor:
+    case Op::Ceil:
+    case Op::Trunc:
+    case Op::Rint:
+    case Op::Sign:
+    case Op::FloorDiv:
+    case Op::Mod:
+    case Op::Fmod: return true;
+    default: return !node.is_real();
+  }
+}
+
+std::vector<bool> find_precise(const Graph& graph, DType real) {
+  std::vector<bool> precise(graph.nodes.size(), real == DType::F64);
+  for (size_t id = graph.nodes.size(); id-- > 0;)
+    if (precise[id] || is_discontinuous(graph.nodes[id]))
+      for (const NodeId arg : graph.nodes[id].args) precise[arg] = true;
+  return precise;
+}
+
+bool has_f64(const std::vector<Tensor>& tensors) {
+  return std::ranges::any_of(tensors, [](const Tensor& tensor) { return tensor.dtype == DType::F64; });
+}
+
+}  // namespace
+
+Context::Context(const Graph& normal_graph, const DeviceInfo& target, Method how)
+    : graph(normal_graph),
+      device(target),
+      method(how),
+      real(how.exact || has_f64(graph.inputs) || has_f64(graph.outputs) ? DType::F64 : DType::F32),
+      narrow_results(std::ranges::all_of(
+          graph.outputs, [](const Tensor& out) { return !is_float(out.dtype) || dtype_bytes(out.dtype) <= 2; })),
+      stored(find_cuts(graph)),
+      precise(find_precise(graph, real)),
+      uses(graph.nodes.size()),
+      arrays(graph.nodes.size()) {
+  for (const Tensor& input : graph.inputs)
+    if (input.node >= 0) arrays[input.node] = {names.fresh(input.name), input.dtype};
+  for (const Tensor& output : graph.outputs) outputs.push_back({names.fresh(output.name), output.dtype});
+
+  for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
+    const Node& node = graph.nodes[id];
+    for (const NodeId arg : node.args) ++uses[arg];
+    for (const Size& extent : node.shape)
+      if (!extent.is_always_integer() && std::ranges::count(integer_extents, extent) == 0)
+        integer_extents.push_back(extent);
+    if (!stored[id] || node.op == Op::Input) continue;
+    const std::string stem = node.name.empty() ? std::string(op_name(node.op)) : node.name;
+    // Atomics work on whole words.
+    const bool widen = node.op == Op::Scatter && dtype_bytes(node.type) < 4;
+    arrays[id] = {names.fresh(stem + "_array"), widen ? DType::I32 : type_of(id)};
+  }
+}
+
+bool Context::in_workspace(NodeId node) const {
+  return stored[node] && graph.nodes[node].op != Op::Input && graph.nodes[node].op != Op::Table;
+}
+
+}  // namespace stoker::lowering

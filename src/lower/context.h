@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "device/device_info.h"
+#include "graph/graph.h"
+#include "lower/code/facts.h"
+#include "lower/code/names.h"
+
+namespace stoker::lowering {
+
+// Where a row stays between two passes over it.
+enum class Residence : uint8_t { Registers, Shared, Cache };
+
+// The choices that make one lowering differ from another.
+struct Method {
+  Residence residence = Residence::Registers;
+  bool vectors = true;
+  bool exact = false;  // double precision and no approximate instruction
+};
+
+// A tensor in device memory, by its marked name.
+struct Array {
+  std::string name;
+  DType dtype = DType::F32;
+};
+
+// What all the stages of one lowering share. The vectors have an entry for each node.
+struct Context {
+  Context(const Graph& normal_graph, const DeviceInfo& target, Method how);
+
+  DType type_of(NodeId node) const { return graph.nodes[node].is_real() ? real : graph.nodes[node].type; }
+  Size count_of(NodeId node) const { return element_count(graph.nodes[node].shape); }
+  bool in_workspace(NodeId node) const;
+  Facts new_facts() const { return Facts(integer_extents); }
+
+  const Graph& graph;
+  const DeviceInfo& device;
+  Method method;
+  DType real = DType::F32;      // the type that real numbers are computed in
+  bool narrow_results = false;  // every float output has at most 16 bits
+
+  std::vector<bool> stored;   // read from `arrays`, not computed where it is used
+  std::vector<bool> precise;  // its last bit can matter
+  std::vector<int> uses;
+  std::vector<Array> arrays;
+  std::vector<Array> outputs;  // one for each of the graph's
+
+  NamePool names;
+  std::vector<Size> integer_extents;
+};
+
+}  // namespace stoker::lowering

@@ -1,0 +1,232 @@
+#include "lower/normalize.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numeric>
+#include <span>
+
+namespace stoker::lowering {
+namespace {
+
+constexpr int64_t kRowChunk = 8192;    // of a scan along the last axis
+constexpr int64_t kColumnChunk = 128;  // of a scan along another
+constexpr int64_t kFewestChunks = 8;
+
+Shape slice(const Shape& shape, size_t first, size_t end) {
+  const auto part = std::span(shape).subspan(first, end - first);
+  return {part.begin(), part.end()};
+}
+
+Op operation_of(Combine combine) {
+  switch (combine) {
+    case Combine::Prod: return Op::Mul;
+    case Combine::Max: return Op::Max;
+    case Combine::Min: return Op::Min;
+    default: return Op::Add;
+  }
+}
+
+class Normalizer {
+ public:
+  Normalizer(const Graph& graph, int sm_count) : old_(graph), new_(graph), sm_count_(sm_count) {
+    new_.nodes.clear();
+  }
+
+  Graph run() {
+    std::vector<NodeId> renamed;
+    for (const Node& old_node : old_.nodes) {
+      Node node = old_node;
+      for (NodeId& arg : node.args) arg = renamed[arg];
+      renamed.push_back(rewrite(std::move(node), old_node));
+    }
+    for (std::vector<Tensor>* tensors : {&new_.inputs, &new_.outputs})
+      for (Tensor& tensor : *tensors)
+        if (tensor.node >= 0) tensor.node = renamed[tensor.node];
+    return std::move(new_);
+  }
+
+ private:
+  NodeId rewrite(Node node, const Node& old_node) {
+    switch (node.op) {
+      case Op::Contract: return contraction(std::move(node), contraction_loops(old_, old_node));
+      case Op::Reduce: return reduction(std::move(node));
+      case Op::Sort:
+      case Op::Argsort: return sort(std::move(node));
+      case Op::Scatter: return scatter(node);
+      case Op::Scan: return scan(std::move(node));
+      default: return add(std::move(node));
+    }
+  }
+
+  NodeId add(Node node) {
+    new_.nodes.push_back(std::move(node));
+    return static_cast<NodeId>(new_.nodes.size()) - 1;
+  }
+
+  Shape shape_of(NodeId id) const { return new_.nodes[id].shape; }
+
+  NodeId view(NodeId arg, Shape shape, Shape strides, Size offset = 0) {
+    return add({.op = Op::View,
+                .type = new_.nodes[arg].type,
+                .shape = std::move(shape),
+                .args = {arg},
+                .size = std::move(offset),
+                .strides = std::move(strides)});
+  }
+
+  NodeId reshape(NodeId arg, const Shape& shape) { return view(arg, shape, row_major_strides(shape)); }
+
+  NodeId permute(NodeId arg, const std::vector<int>& order) {
+    if (std::ranges::is_sorted(order)) return arg;
+    const Shape old_shape = shape_of(arg);
+    const Shape old_strides = row_major_strides(old_shape);
+    Shape shape;
+    Shape strides;
+    for (const int axis : order) {
+      shape.push_back(old_shape[axis]);
+      strides.push_back(old_strides[axis]);
+    }
+    return view(arg, shape, strides);
+  }
+
+  NodeId apply(Op op, DType type, const Shape& shape, std::vector<NodeId> args) {
+    return add({.op = op, .type = type, .shape = shape, .args = std::move(args)});
+  }
+
+  NodeId integer(const Size& value) { return add({.op = Op::Size, .type = DType::I64, .size = value}); }
+
+  NodeId iota(const Size& count) { return add({.op = Op::Iota, .type = DType::I64, .shape = {count}}); }
+
+  static std::vector<int> order_ending_in(const std::vector<int>& last, size_t rank) {
+    std::vector<int> order(rank);
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_partition(order, [&](int axis) { return std::ranges::count(last, axis) == 0; });
+    return order;
+  }
+
+  NodeId reduction(Node node) {
+    node.args[0] = permute(node.args[0], order_ending_in(node.axes, shape_of(node.args[0]).size()));
+    std::iota(node.axes.begin(), node.axes.end(), static_cast<int>(node.shape.size()));
+    return add(std::move(node));
+  }
+
+  NodeId contraction(Node node, const Shape& loops) {
+    const auto spread = [&](NodeId operand, const std::vector<int>& loop_of_axis) {
+      const Shape own = row_major_strides(shape_of(operand));
+      Shape strides(loops.size());
+      for (size_t axis = 0; axis < own.size(); ++axis) strides[loop_of_axis[axis]] = own[axis];
+      return view(operand, loops, strides);
+    };
+    const bool logical = node.type == DType::Bool;
+    node.args = {apply(logical ? Op::And : Op::Mul, node.type, loops,
+                       {spread(node.args[0], node.left), spread(node.args[1], node.right)})};
+    node.op = Op::Reduce;
+    node.combine = logical ? Combine::Max : Combine::Sum;
+    node.axes.resize(loops.size() - node.shape.size());
+    std::iota(node.axes.begin(), node.axes.end(), static_cast<int>(node.shape.size()));
+    return add(std::move(node));
+  }
+
+  NodeId sort(Node node) {
+    const std::vector<int> order = order_ending_in(node.axes, node.shape.size());
+    node.args[0] = permute(node.args[0], order);
+    node.shape = shape_of(node.args[0]);
+    node.axes = {static_cast<int>(order.size()) - 1};
+    std::vector<int> back(order.size());
+    for (int axis = 0; axis < std::ssize(order); ++axis) back[order[axis]] = axis;
+    return permute(add(std::move(node)), back);
+  }
+
+  // For each update, the flat position in the target that it goes to.
+  NodeId flat_positions(const Node& node) {
+    const Shape index_shape = shape_of(node.args[2]);
+    const size_t indexed = node.args.size() - 2;
+    const Shape strides = row_major_strides(node.shape);
+    const auto arithmetic = [&](Op op, NodeId a, NodeId b) { return apply(op, DType::I64, index_shape, {a, b}); };
+    NodeId start = integer(0);
+    for (size_t axis = 0; axis < indexed; ++axis) {
+      const NodeId index = apply(Op::Cast, DType::I64, index_shape, {node.args[2 + axis]});
+      const NodeId negative = apply(Op::Lt, DType::Bool, index_shape, {index, integer(0)});
+      const NodeId wrapped = apply(Op::Where, DType::I64, index_shape,
+                                   {negative, arithmetic(Op::Add, index, integer(node.shape[axis])), index});
+      start = arithmetic(Op::Add, start, arithmetic(Op::Mul, wrapped, integer(strides[axis])));
+    }
+    const Shape both{element_count(index_shape), strides[indexed - 1]};
+    return apply(Op::Add, DType::I64, both, {view(start, both, {1, 0}), view(iota(both[1]), both, {0, 1})});
+  }
+
+  NodeId scatter(const Node& node) {
+    const NodeId positions = flat_positions(node);
+    const Size updates = element_count(shape_of(positions));
+    Node flat = node;
+    flat.args = {node.args[0], node.args[1], positions};
+    if (node.combine != Combine::Set) return add(std::move(flat));
+
+    // The last write wins: find its number for each element, then fetch its value.
+    flat.type = DType::I64;
+    flat.combine = Combine::Max;
+    flat.args = {view(integer(-1), node.shape, Shape(node.shape.size())), iota(updates), positions};
+    const NodeId winner = add(std::move(flat));
+    const NodeId written = apply(Op::Gather, node.type, node.shape, {reshape(node.args[1], {updates}), winner});
+    const NodeId untouched = apply(Op::Lt, DType::Bool, node.shape, {winner, integer(0)});
+    return apply(Op::Where, node.type, node.shape, {untouched, node.args[0], written});
+  }
+
+  NodeId scan(Node node) {
+    const auto axis = static_cast<size_t>(node.axes[0]);
+    const Shape shape{element_count(slice(node.shape, 0, axis)), node.shape[axis],
+                      element_count(slice(node.shape, axis + 1, node.shape.size()))};
+    const bool last = shape[2].value() == 1;
+    const int64_t chunk = last ? kRowChunk : kColumnChunk;
+    const int64_t enough_rows = last ? sm_count_ : 512 * sm_count_;
+    if (shape[1].value() < kFewestChunks * chunk || shape[0].value() * shape[2].value() >= enough_rows)
+      return add(std::move(node));
+    return chunked_scan(node, shape, chunk);
+  }
+
+  // Scans each chunk of an [outer, length, inner] tensor, and adds what the chunks before it come to.
+  NodeId chunked_scan(const Node& node, const Shape& shape, int64_t chunk) {
+    const auto& [outer, length, inner] = std::tie(shape[0], shape[1], shape[2]);
+    const int64_t padding = (chunk - length.value() % chunk) % chunk;
+    const Size chunks = (length + padding).divided_by(chunk).value_or(0);
+    new_.conditions.push_back(fmt::format("({}) % {} == 0", (length + padding).text(), chunk));
+    new_.conditions.push_back(fmt::format("{} > {}", length.text(), chunk));
+
+    const auto collective = [&](Op op, NodeId arg, Shape result, int axis) {
+      return Node{.op = op, .type = node.type, .shape = std::move(result), .args = {arg}, .axes = {axis},
+                  .combine = node.combine};
+    };
+    NodeId padded = reshape(node.args[0], shape);
+    if (padding > 0) {  // it follows every real element, so any value will do
+      Node joined = collective(Op::Concat, padded, {outer, length + padding, inner}, 1);
+      joined.args.push_back(view(padded, {outer, padding, inner}, {0, 0, 0}));
+      padded = add(std::move(joined));
+    }
+    const Shape split{outer, chunks, chunk, inner};
+    const Shape totals_shape{outer, chunks, inner};
+    const NodeId parts = reshape(padded, split);
+    const NodeId totals = reduction(collective(Op::Reduce, parts, totals_shape, 2));
+    const NodeId running = add(collective(Op::Scan, totals, totals_shape, 1));
+
+    // Chunk c takes running[c - 1]; the first, for which that wraps round, takes nothing.
+    const NodeId previous = apply(Op::Sub, DType::I64, {chunks}, {iota(chunks), integer(1)});
+    const NodeId by_chunk = apply(Op::Gather, node.type, {chunks, outer, inner}, {permute(running, {1, 0, 2}), previous});
+    const NodeId carry = view(by_chunk, split, {inner, outer * inner, 0, 1});
+    const NodeId first = view(apply(Op::Lt, DType::Bool, {chunks}, {previous, integer(0)}), split, {0, 1, 0, 0});
+    const NodeId local = add(collective(Op::Scan, parts, split, 2));
+    const NodeId carried = apply(operation_of(node.combine), node.type, split, {carry, local});
+    const NodeId whole = apply(Op::Where, node.type, split, {first, local, carried});
+    return reshape(view(whole, shape, {(length + padding) * inner, inner, 1}), node.shape);
+  }
+
+  const Graph& old_;
+  Graph new_;
+  int64_t sm_count_;
+};
+
+}  // namespace
+
+Graph normalize(const Graph& graph, int sm_count) { return Normalizer(graph, sm_count).run(); }
+
+}  // namespace stoker::lowering

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "graph/graph.h"
+
+namespace stoker::lowering {
+
+// The same function in fewer forms, so that each family of kernels meets only one:
+// - a contraction is a sum over a product of views;
+// - reductions and sorts run along the last axes;
+// - a scatter has one index, which is flat and not negative, and never `set`s;
+// - a scan with too few rows to fill `sm_count` multiprocessors runs in chunks.
+Graph normalize(const Graph& graph, int sm_count);
+
+}  // namespace stoker::lowering

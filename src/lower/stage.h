@@ -1,0 +1,76 @@
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "kernel/kernel_file.h"
+#include "lower/code/facts.h"
+#include "lower/code/names.h"
+#include "lower/context.h"
+
+namespace stoker::lowering {
+
+// A node's elements, to be written to an output or to the workspace.
+struct Store {
+  // Where a piece of a concatenation goes: `runs` runs of `run` elements, `pitch` apart.
+  struct Placement {
+    Size runs, run, pitch, offset;
+  };
+
+  NodeId node = -1;
+  Array to;
+  bool read_back = false;  // `to` is the node's own array, from which later stages read it
+  std::optional<Placement> placement;
+};
+
+struct Kernel {
+  std::string role;  // the end of its name
+  std::string text;  // with the holes ${signature} and ${arrays}
+  std::vector<std::string> grid, block, cluster;
+  std::string shared;
+  bool overlap = false;
+};
+
+// The kernels that carry out some stores. Their text and formulas may name the stage's knobs.
+struct Stage {
+  explicit Stage(const Context& context) : facts(context.new_facts()), names(&context.names) {}
+
+  std::string method;  // in a few words
+  std::vector<Kernel> kernels;
+  std::vector<Knob> knobs;
+  std::vector<std::string> conditions;  // on the knobs
+  std::string scratch_bytes;            // what its kernels may use at `scratch`
+  double weight = 0;                    // elements visited; the heaviest stages are tuned
+
+  std::set<NodeId> reads;
+  std::set<std::string> writes;  // arrays
+  std::set<NodeId> fused;  // the reductions and scans that it computes
+  Facts facts;
+  NamePool names;
+};
+
+// The loops of a stage, over a tensor of shape [rows, length, inner, last]. A reduction or scan runs along
+// `length`, and a transpose exchanges `length` and `last`.
+struct Frame {
+  enum class Kind : uint8_t { Map, Rows, SplitRows, Columns, Scan, Transpose };
+
+  Kind kind = Kind::Map;
+  Size rows = 1;
+  Size length = 1;
+  Size inner = 1;
+  Size last = 1;
+
+  Size count() const { return rows * length * inner * last; }
+  bool operator==(const Frame& other) const = default;
+};
+
+// What one stage is asked to do.
+struct Job {
+  Frame frame;
+  std::vector<Store> stores;  // the first one decides the frame
+  std::set<NodeId> unfused;   // collective nodes that it must read from memory
+};
+
+}  // namespace stoker::lowering
