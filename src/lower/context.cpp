@@ -42,7 +42,8 @@ Context::Context(const Graph& normal_graph, const DeviceInfo& target, Method how
       method(how),
       real(how.exact || has_f64(graph.inputs) || has_f64(graph.outputs) ? DType::F64 : DType::F32),
       narrow_results(std::ranges::all_of(
-          graph.outputs, [](const Tensor& out) { return !is_float(out.dtype) || dtype_bytes(out.dtype) <= 2; })),
+          graph.outputs,
+          [](const Tensor& out) { return !is_float(out.dtype) || dtype_bytes(out.dtype) <= 2; })),
       stored(find_cuts(graph)),
       precise(find_precise(graph, real)),
       uses(graph.nodes.size()),

@@ -143,7 +143,9 @@ class Normalizer {
     const Shape index_shape = shape_of(node.args[2]);
     const size_t indexed = node.args.size() - 2;
     const Shape strides = row_major_strides(node.shape);
-    const auto arithmetic = [&](Op op, NodeId a, NodeId b) { return apply(op, DType::I64, index_shape, {a, b}); };
+    const auto arithmetic = [&](Op op, NodeId a, NodeId b) {
+      return apply(op, DType::I64, index_shape, {a, b});
+    };
     NodeId start = integer(0);
     for (size_t axis = 0; axis < indexed; ++axis) {
       const NodeId index = apply(Op::Cast, DType::I64, index_shape, {node.args[2 + axis]});
@@ -168,7 +170,8 @@ class Normalizer {
     flat.combine = Combine::Max;
     flat.args = {view(integer(-1), node.shape, Shape(node.shape.size())), iota(updates), positions};
     const NodeId winner = add(std::move(flat));
-    const NodeId written = apply(Op::Gather, node.type, node.shape, {reshape(node.args[1], {updates}), winner});
+    const NodeId written =
+        apply(Op::Gather, node.type, node.shape, {reshape(node.args[1], {updates}), winner});
     const NodeId untouched = apply(Op::Lt, DType::Bool, node.shape, {winner, integer(0)});
     return apply(Op::Where, node.type, node.shape, {untouched, node.args[0], written});
   }
@@ -194,7 +197,11 @@ class Normalizer {
     new_.conditions.push_back(fmt::format("{} > {}", length.text(), chunk));
 
     const auto collective = [&](Op op, NodeId arg, Shape result, int axis) {
-      return Node{.op = op, .type = node.type, .shape = std::move(result), .args = {arg}, .axes = {axis},
+      return Node{.op = op,
+                  .type = node.type,
+                  .shape = std::move(result),
+                  .args = {arg},
+                  .axes = {axis},
                   .combine = node.combine};
     };
     NodeId padded = reshape(node.args[0], shape);
@@ -211,9 +218,11 @@ class Normalizer {
 
     // Chunk c takes running[c - 1]; the first, for which that wraps round, takes nothing.
     const NodeId previous = apply(Op::Sub, DType::I64, {chunks}, {iota(chunks), integer(1)});
-    const NodeId by_chunk = apply(Op::Gather, node.type, {chunks, outer, inner}, {permute(running, {1, 0, 2}), previous});
+    const NodeId by_chunk =
+        apply(Op::Gather, node.type, {chunks, outer, inner}, {permute(running, {1, 0, 2}), previous});
     const NodeId carry = view(by_chunk, split, {inner, outer * inner, 0, 1});
-    const NodeId first = view(apply(Op::Lt, DType::Bool, {chunks}, {previous, integer(0)}), split, {0, 1, 0, 0});
+    const NodeId first =
+        view(apply(Op::Lt, DType::Bool, {chunks}, {previous, integer(0)}), split, {0, 1, 0, 0});
     const NodeId local = add(collective(Op::Scan, parts, split, 2));
     const NodeId carried = apply(operation_of(node.combine), node.type, split, {carry, local});
     const NodeId whole = apply(Op::Where, node.type, split, {first, local, carried});

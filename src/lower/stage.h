@@ -46,7 +46,7 @@ struct Stage {
 
   std::set<NodeId> reads;
   std::set<std::string> writes;  // arrays
-  std::set<NodeId> fused;  // the reductions and scans that it computes
+  std::set<NodeId> fused;        // the reductions and scans that it computes
   Facts facts;
   NamePool names;
 };

@@ -108,7 +108,8 @@ Value Body::quotient(NodeId id, const Index& index) {
     if (value.level >= dividend.level) return apply(Op::Div, DType::F32, {dividend, value}, Accuracy::Single);
     factor = apply(Op::Div, DType::F32, {real_literal(1, DType::F32), value});
   }
-  return apply(Op::Mul, DType::F32, {dividend, factor.level < dividend.level ? define("scale", factor) : factor});
+  return apply(Op::Mul, DType::F32,
+               {dividend, factor.level < dividend.level ? define("scale", factor) : factor});
 }
 
 // Every piece is read, at its nearest element, and the right one is chosen.
@@ -133,7 +134,8 @@ Value Body::concat(const Node& node, const Index& index) {
     const Size steps = in_vectors(extents[piece], unit);
     const Index nearest =
         equal ? step.divide(steps, std::ssize(extents), facts).second : (step - start).clamp(steps, facts);
-    const Value value = read(node.args[piece], (outer * extents[piece] + nearest * unit + lane) * inner + within);
+    const Value value =
+        read(node.args[piece], (outer * extents[piece] + nearest * unit + lane) * inner + within);
     const Value earlier{fmt::format("{} < {}", step.text(facts), code(start)), DType::Bool, step.level(),
                         Binding::Sum};
     chosen = piece == 0 ? value : apply(Op::Where, value.type, {earlier, chosen, value});
@@ -148,7 +150,8 @@ Index Body::coordinate(NodeId id, const Index& index, const Size& extent) {
       stage_.facts.less(source.index.greatest(), extent))
     return source.index;
   const DType type = stage_.facts.fits_int(extent) ? DType::I32 : DType::I64;
-  const Value position = define("position", call("wrap_index", type, {read(id, index), {code(extent), type}}));
+  const Value position =
+      define("position", call("wrap_index", type, {read(id, index), {code(extent), type}}));
   return Index::computed(position.text, extent, position.level);
 }
 
@@ -178,15 +181,18 @@ void Body::write(const Store& store, const Index& index) {
   Loop::store(store.to, target, value_to_store(store, index));
 }
 
-std::vector<Access> accesses_of(const Context& context, const Store& store, const Index& index) {
+Index any_element(const Size& count) { return Index::variable("i", count, Level::Vector); }
+
+std::vector<Access> accesses_of(const Context& context, const std::vector<Store>& stores,
+                                const Index& index) {
   Stage trial(context);
   Body body(context, trial, 0);
-  body.value_to_store(store, index);
+  for (const Store& store : stores) body.value_to_store(store, index);
   return body.accesses();
 }
 
 std::vector<Access> accesses_of(const Context& context, NodeId node, const Index& index) {
-  return accesses_of(context, Store{.node = node}, index);
+  return accesses_of(context, std::vector{Store{.node = node}}, index);
 }
 
 int best_lanes(const Context& context, const std::vector<Access>& reads, const std::vector<Store>& writes,

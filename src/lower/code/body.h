@@ -40,8 +40,11 @@ class Body : public Loop {
   std::vector<Access> accesses_;
 };
 
-// What a store, or a node's element, reads from memory when nothing is bound.
-std::vector<Access> accesses_of(const Context& context, const Store& store, const Index& index);
+// Any element of a tensor of that size, for trying out what it reads.
+Index any_element(const Size& count);
+
+// What an element of some stores, or of a node, reads from memory when nothing is bound.
+std::vector<Access> accesses_of(const Context& context, const std::vector<Store>& stores, const Index& index);
 std::vector<Access> accesses_of(const Context& context, NodeId node, const Index& index);
 
 // The lanes of a vector with which the widest of a stage's large tensors moves 16 bytes at a time.

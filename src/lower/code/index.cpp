@@ -103,7 +103,8 @@ std::pair<Index, Index> Index::split(const Size& divisor, Facts& facts) const {
   }
   const Size low = rest.least();
   const bool below_divisor = low.value() >= 0 && low.value() < divisor.value();
-  if (const auto steps = facts.quotient(low - low.value() % divisor.value(), divisor); steps && !below_divisor) {
+  if (const auto steps = facts.quotient(low - low.value() % divisor.value(), divisor);
+      steps && !below_divisor) {
     whole.offset_ = *steps;
     rest.offset_ = rest.offset_ - *steps * divisor;
   }
@@ -168,7 +169,8 @@ bool Index::is_multiple_of(int number, Facts& facts) const {
   std::vector<Size> sizes{offset_};
   for (const auto& [text, term] : terms_) sizes.push_back(term.factor);
   return std::ranges::all_of(sizes, [&](const Size& size) { return size.value() % number == 0; }) &&
-         std::ranges::all_of(sizes, [&](const Size& size) { return facts.quotient(size, number).has_value(); });
+         std::ranges::all_of(sizes,
+                             [&](const Size& size) { return facts.quotient(size, number).has_value(); });
 }
 
 Index Index::lane_part() const {

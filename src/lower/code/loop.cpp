@@ -128,14 +128,15 @@ std::string Loop::fetch(const Array& array, const Window& window) {
   const std::string name = stage_.names.fresh(array.name + "_packs");
   const int bytes = window.width * dtype_bytes(array.dtype);
   if (residence_ == Residence::Shared && bytes == kVectorBytes) {
-    declarations_.push_back(fmt::format("const Shelf<{}, {}, BLOCK> {}{{shelves + {}threadIdx.x}};",
-                                        type_name(array.dtype), window.width, name,
-                                        shelves_ == 0 ? "" : fmt::format("{} * BLOCK * ${{steps}} + ", shelves_)));
+    declarations_.push_back(fmt::format(
+        "const Shelf<{}, {}, BLOCK> {}{{shelves + {}threadIdx.x}};", type_name(array.dtype), window.width,
+        name, shelves_ == 0 ? "" : fmt::format("{} * BLOCK * ${{steps}} + ", shelves_)));
     fetches_.push_back(fmt::format("{}.fetch<LOAD>(j, {});", name, from));
     ++shelves_;
     awaits_ = true;
   } else {
-    declarations_.push_back(fmt::format("Pack<{}, {}> {}[${{steps}}];", type_name(array.dtype), window.width, name));
+    declarations_.push_back(
+        fmt::format("Pack<{}, {}> {}[${{steps}}];", type_name(array.dtype), window.width, name));
     fetches_.push_back(fmt::format("{}[j] = load_pack<{}{}>({});", name, window.width,
                                    bytes >= kVectorBytes ? ", LOAD" : "", from));
     fetched_words_ += (bytes + 3) / 4;
@@ -150,7 +151,8 @@ Value Loop::load(const Array& array, const Size& count, const Index& index) {
       is_streamed(count.value(), elements_))
     pack = fetch(array, *window);
   if (pack.empty() && (!window || window->width == 1))
-    return {fmt::format("{}[{}]", array.name, index.text(stage_.facts)), array.dtype, index.level(), Binding::Call};
+    return {fmt::format("{}[{}]", array.name, index.text(stage_.facts)), array.dtype, index.level(),
+            Binding::Call};
 
   if (pack.empty()) {
     const std::string loaded = fmt::format("load_pack<{}>({})", window->width, address(array, window->base));

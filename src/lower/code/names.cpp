@@ -12,10 +12,12 @@ namespace {
 // C++'s keywords that Python lacks, and the lower-case macros of the C library.
 constexpr std::string_view kReserved =
     " alignas alignof and_eq asm auto bitand bitor bool case catch char char8_t char16_t char32_t co_await"
-    " co_return co_yield compl concept const const_cast consteval constexpr constinit decltype default delete do"
+    " co_return co_yield compl concept const const_cast consteval constexpr constinit decltype default "
+    "delete do"
     " double dynamic_cast enum errno explicit export extern false float friend goto inline int linux long"
     " mutable namespace new noexcept not_eq nullptr operator or_eq private protected public register"
-    " reinterpret_cast requires short signed sizeof static static_assert static_cast stderr stdin stdout struct"
+    " reinterpret_cast requires short signed sizeof static static_assert static_cast stderr stdin stdout "
+    "struct"
     " switch template this thread_local throw true typedef typeid typename typeof union unix unsigned using"
     " virtual void volatile wchar_t xor xor_eq not and or ";
 

@@ -77,7 +77,8 @@ size_t break_point(std::string_view line) {
   for (size_t at = 1; at < kColumns; ++at) {
     if (line[at] == '(' || line[at] == '[') ++depth;
     if (line[at] == ')' || line[at] == ']') --depth;
-    if (at < first || line[at] != ' ' || std::string_view(",=+-?:|&*").find(line[at - 1]) == std::string_view::npos)
+    if (at < first || line[at] != ' ' ||
+        std::string_view(",=+-?:|&*").find(line[at - 1]) == std::string_view::npos)
       continue;
     if (best == std::string_view::npos || depth <= best_depth) {
       best = at;

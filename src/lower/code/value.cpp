@@ -25,8 +25,8 @@ std::string operand(const Value& value, Binding loosest) {
 Value infix(std::string_view sign, Binding binding, DType type, const std::vector<Value>& args) {
   const Binding left = binding == Binding::Loose ? Binding::Call : binding;
   const Binding right = binding == Binding::Sum ? Binding::Product : Binding::Call;
-  return {fmt::format("{} {} {}", operand(args[0], left), sign, operand(args[1], right)), type, level_of(args),
-          binding};
+  return {fmt::format("{} {} {}", operand(args[0], left), sign, operand(args[1], right)), type,
+          level_of(args), binding};
 }
 
 Value prefix(std::string_view sign, const Value& value) {
@@ -119,7 +119,8 @@ Value real_literal(double number, DType type) {
 Value integer_literal(int64_t number, DType type) {
   if (type == DType::Bool) return {number != 0 ? "true" : "false", type};
   if (type == DType::I32 && number >= 0) return {std::to_string(number), type};
-  const std::string digits = number == std::numeric_limits<int64_t>::min() ? "1ULL << 63" : std::to_string(number);
+  const std::string digits =
+      number == std::numeric_limits<int64_t>::min() ? "1ULL << 63" : std::to_string(number);
   return {fmt::format("{}({})", type_name(type), digits), type};
 }
 

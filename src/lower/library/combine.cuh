@@ -1,9 +1,10 @@
-// Accumulators. Each has `empty`, `add` for a term, and `merge` for another of its kind.
+// Accumulators. Each has `empty`, `add` for a term, and `merge` for another of its kind. Their numbers
+// have at least 32 bits.
 
 //@ highest
 template <class Number>
 __device__ __forceinline__ Number highest() {
-  if constexpr (Number(0.5) != Number(0) && Number(2) != Number(1))
+  if constexpr (Number(0.5) != Number(0))
     return Number(INFINITY);
   else if constexpr (Number(-1) < Number(1))
     return Number(~0ull >> (65 - 8 * sizeof(Number)));

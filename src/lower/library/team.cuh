@@ -1,10 +1,10 @@
 // Threads that work on one row together.
 
 //@ shuffled
-// Moves a value of any size between lanes, a word at a time.
+// Moves a value of any size between threads, a word at a time.
 template <class Value, class Move>
 __device__ __forceinline__ Value shuffled(Value value, Move move) {
-  uint32_t words[(sizeof(Value) + 3) / 4] = {};
+  uint32_t words[sizeof(Value) / 4];
   memcpy(words, &value, sizeof value);
 #pragma unroll
   for (uint32_t& word : words) word = move(word);
@@ -19,6 +19,19 @@ __device__ __forceinline__ void merge_lanes(Accumulator& mine) {
 #pragma unroll
   for (int distance = LANES / 2; distance > 0; distance /= 2)
     mine.merge(shuffled(mine, [=](uint32_t word) { return __shfl_xor_sync(~0u, word, distance); }));
+}
+
+//@ send
+// Writes to the shared memory of one of the cluster's blocks.
+template <class Value>
+__device__ __forceinline__ void send(Value value, Value* slot, int block) {
+  uint32_t address = __cvta_generic_to_shared(slot);
+  asm("mapa.shared::cluster.u32 %0, %0, %1;" : "+r"(address) : "r"(block));
+  shuffled(value, [&](uint32_t word) {
+    asm volatile("st.shared::cluster.u32 [%0], %1;" :: "r"(address), "r"(word) : "memory");
+    address += 4;
+    return word;
+  });
 }
 
 //@ Team
@@ -51,8 +64,7 @@ struct Team {
     merge_lanes<LANES>(mine);
     Accumulator* slot = slots + place() * WARPS + member() / 32;
     if constexpr (PARTS > 1) {
-      if (threadIdx.x % 32 < PARTS)
-        *static_cast<Accumulator*>(__cluster_map_shared_rank(slot, threadIdx.x % 32)) = mine;
+      if (threadIdx.x % 32 < PARTS) send(mine, slot, threadIdx.x % 32);
     } else if constexpr (WARPS > 1) {
       if (threadIdx.x % 32 == 0) *slot = mine;
     }

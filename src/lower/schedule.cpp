@@ -1,0 +1,226 @@
+#include "lower/schedule.h"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "lower/code/body.h"
+#include "lower/cuts.h"
+#include "lower/map/map.h"
+#include "lower/reduce/columns.h"
+#include "lower/reduce/reductions.h"
+#include "lower/reduce/rows.h"
+#include "lower/scan/scan.h"
+#include "lower/scatter/scatter.h"
+#include "lower/sort/sort.h"
+#include "lower/transpose/transpose.h"
+
+namespace stoker::lowering {
+namespace {
+
+using Kind = Frame::Kind;
+
+constexpr size_t kStoresToCompare = 16;
+constexpr size_t kMostStores = 8;
+constexpr int64_t kShortestPieceRun = 32;  // shorter runs would be written in parts of sectors
+
+std::optional<Frame> frame_of_reduction(const Context& context, const Store& store,
+                                        const std::set<NodeId>& unfused) {
+  const Size count = context.count_of(store.node);
+  std::optional<Frame> best;
+  std::set<NodeId> tried = unfused;
+  for (const Access& access : accesses_of(context, std::vector{store}, any_element(count))) {
+    if (context.graph.nodes[access.node].op != Op::Reduce || !tried.insert(access.node).second) continue;
+    const Frame frame = reduction_frame(context, access.node);
+    const bool elementwise = count != frame.rows;
+    if (elementwise && (frame.kind != Kind::Rows || count != frame.count())) continue;
+    const Index row = Index::variable("row", frame.rows, Level::Outer);
+    const Index element = elementwise ? row * frame.length + any_element(frame.length) : row;
+    const bool own_row = std::ranges::any_of(
+        accesses_of(context, std::vector{store}, element),
+        [&](const Access& read) { return read.node == access.node && read.index == row; });
+    if (own_row && (!best || frame.count().value() > best->count().value())) best = frame;
+  }
+  return best;
+}
+
+Frame frame_of(const Context& context, const Store& store, const std::set<NodeId>& unfused) {
+  if (std::optional<Frame> frame = scan_frame(context, store, unfused)) return *frame;
+  if (std::optional<Frame> frame = frame_of_reduction(context, store, unfused)) return *frame;
+  if (std::optional<Frame> frame = transpose_frame(context, store)) return *frame;
+  return {.kind = Kind::Map, .length = context.count_of(store.node)};
+}
+
+// The frame that serves both, if there is one.
+std::optional<Frame> common_frame(const Frame& first, const Frame& second) {
+  if (first == second) return first;
+  if (first.count() != second.count()) return std::nullopt;
+  const bool writes_elements = first.kind == Kind::Rows || first.kind == Kind::Scan;
+  if (writes_elements && second.kind == Kind::Map) return first;
+  if (first.kind == Kind::Map && second.kind == Kind::Rows) return second;
+  return std::nullopt;
+}
+
+Stage lower_job(const Context& context, const Job& job) {
+  switch (job.frame.kind) {
+    case Kind::Rows:
+    case Kind::SplitRows: return lower_rows(context, job);
+    case Kind::Columns: return lower_columns(context, job);
+    case Kind::Scan: return lower_scan(context, job);
+    case Kind::Transpose: return lower_transpose(context, job);
+    default: return lower_map(context, job);
+  }
+}
+
+bool has_own_stage(const Context& context, const Store& store) {
+  const Op op = context.graph.nodes[store.node].op;
+  return store.read_back && (op == Op::Scatter || op == Op::Sort || op == Op::Argsort || op == Op::Concat);
+}
+
+// Works from the outputs back: each stage takes the last store that is still due, and whichever others it
+// can do on the way. What it reads from the workspace becomes due.
+class Scheduler {
+ public:
+  explicit Scheduler(Context& context)
+      : context_(context), graph_(context.graph), requested_(graph_.nodes.size()) {}
+
+  std::vector<Stage> run() {
+    for (size_t i = 0; i < graph_.outputs.size(); ++i)
+      add_output(graph_.outputs[i].node, context_.outputs[i]);
+    while (!due_.empty()) {
+      // Those that read a node's array come before the store that fills it.
+      std::ranges::stable_sort(due_, {},
+                               [](const Store& store) { return std::pair(store.node, !store.read_back); });
+      const Store last = due_.back();
+      due_.pop_back();
+      if (has_own_stage(context_, last))
+        schedule_alone(last);
+      else
+        schedule_job(last);
+    }
+    std::ranges::reverse(stages_);
+    return std::move(stages_);
+  }
+
+ private:
+  void add_output(NodeId node, const Array& output) {
+    const NodeId source = skip_reshapes(graph_, node);
+    const bool same_type = context_.arrays[source].dtype == output.dtype;
+    if (context_.in_workspace(source) && !requested_[source] && same_type) {
+      context_.arrays[source] = output;
+      request(source);
+    } else if (graph_.nodes[source].op == Op::Concat && is_written_in_pieces(source)) {
+      add_pieces(source, output);
+    } else {
+      due_.push_back({.node = node, .to = output});
+    }
+  }
+
+  void request(NodeId node) {
+    if (!context_.in_workspace(node) || requested_[node]) return;
+    requested_[node] = true;
+    due_.push_back({.node = node, .to = context_.arrays[node], .read_back = true});
+  }
+
+  Size run_of(NodeId piece, const Node& concat) const {
+    const Shape& shape = graph_.nodes[piece].shape;
+    return element_count(Shape(shape.begin() + concat.axes[0], shape.end()));
+  }
+
+  bool is_written_in_pieces(NodeId id) const {
+    const Node& concat = graph_.nodes[id];
+    return context_.stored[id] || std::ranges::all_of(concat.args, [&](NodeId piece) {
+             return run_of(piece, concat).value() >= kShortestPieceRun &&
+                    run_of(piece, concat) == run_of(concat.args[0], concat);
+           });
+  }
+
+  void add_pieces(NodeId id, const Array& target) {
+    const Node& concat = graph_.nodes[id];
+    Store::Placement placement{
+        .runs = element_count(Shape(concat.shape.begin(), concat.shape.begin() + concat.axes[0])),
+        .pitch = run_of(id, concat)};
+    for (const NodeId piece : concat.args) {
+      placement.run = run_of(piece, concat);
+      due_.push_back({.node = piece, .to = target, .placement = placement});
+      placement.offset = placement.offset + placement.run;
+    }
+  }
+
+  void accept(Stage stage) {
+    for (const NodeId node : stage.reads) request(node);
+    stages_.push_back(std::move(stage));
+  }
+
+  void schedule_alone(const Store& store) {
+    const Node& node = graph_.nodes[store.node];
+    if (node.op == Op::Concat) {
+      add_pieces(store.node, store.to);
+    } else if (node.op == Op::Scatter) {
+      accept(lower_scatter(context_, store.node));
+      due_.push_back({.node = node.args[0], .to = store.to});
+    } else {
+      accept(lower_sort(context_, store.node));
+    }
+  }
+
+  // The nodes that earlier stages may have to compute, if this one reads those and leaves those stores due.
+  std::vector<bool> needed_earlier(const std::set<NodeId>& reads, const std::vector<Store>& left) const {
+    std::vector<bool> needed(graph_.nodes.size());
+    for (const NodeId node : reads) needed[node] = true;
+    for (const Store& store : left) needed[store.node] = true;
+    for (size_t id = needed.size(); id-- > 0;)
+      if (needed[id])
+        for (const NodeId arg : graph_.nodes[id].args) needed[arg] = true;
+    return needed;
+  }
+
+  // Moves the due stores that fit the job's frame into it, and returns the others.
+  std::vector<Store> gather_stores(Job& job, const std::set<NodeId>& kept_apart) const {
+    std::vector<Store> left = due_;
+    for (size_t i = due_.size();
+         i-- > 0 && due_.size() - i <= kStoresToCompare && job.stores.size() < kMostStores;) {
+      const Store& store = due_[i];
+      if (has_own_stage(context_, store) || (store.read_back && kept_apart.contains(store.node))) continue;
+      const std::optional<Frame> frame = common_frame(job.frame, frame_of(context_, store, job.unfused));
+      if (!frame) continue;
+      job.frame = *frame;
+      job.stores.push_back(store);
+      left.erase(left.begin() + static_cast<ptrdiff_t>(i));
+    }
+    return left;
+  }
+
+  void schedule_job(const Store& last) {
+    std::set<NodeId> apart;  // nodes that earlier stages need too: this one reads them
+    while (true) {
+      Job job{frame_of(context_, last, apart), {last}, apart};
+      std::vector<Store> left = gather_stores(job, apart);
+      Stage stage = lower_job(context_, job);
+
+      const std::vector<bool> needed = needed_earlier(stage.reads, left);
+      if (last.read_back && needed[last.node]) throw InternalError("a stage reads what it is to compute");
+      for (const NodeId node : stage.fused)
+        if (needed[node]) apart.insert(node);
+      for (const Store& store : job.stores)
+        if (store.read_back && needed[store.node]) apart.insert(store.node);
+      if (apart.size() > job.unfused.size()) continue;
+
+      stage.weight = static_cast<double>(job.frame.count().value());
+      due_ = std::move(left);
+      return accept(std::move(stage));
+    }
+  }
+
+  Context& context_;
+  const Graph& graph_;
+  std::vector<bool> requested_;
+  std::vector<Store> due_;
+  std::vector<Stage> stages_;
+};
+
+}  // namespace
+
+std::vector<Stage> schedule(Context& context) { return Scheduler(context).run(); }
+
+}  // namespace stoker::lowering
