@@ -57,13 +57,19 @@ install_packages() {
 install_wheels() {
   local list=$root/scripts/requirements/$1.txt
   if [[ ! -x $venv/bin/pip || ! -x $venv/bin/python3 ]]; then
-    python3 -m venv --clear "$venv" >&2 || fail "cannot make $venv. Install Python 3.11 or later, with venv"
+    # stoker traces with this Python once it exists, and a spec may import what its author has installed.
+    python3 -m venv --system-site-packages "$venv" >&2 ||
+      fail "cannot make $venv. Install Python 3.11 or later, with venv"
   fi
   if cmp -s "$list" "$venv/$1.txt"; then return; fi
   say "Installing into $venv: $(grep -v '^#' "$list" | xargs)"
   "$venv/bin/python3" -m pip install -q --disable-pip-version-check -r "$list" </dev/null >&2 ||
     fail "pip cannot install $list"
   cp "$list" "$venv/$1.txt"
+}
+
+has_numpy() {
+  "${STOKER_PYTHON:-python3}" -c 'import numpy; assert int(numpy.__version__.split(".")[0]) >= 2' 2>/dev/null
 }
 
 is_toolkit() {
@@ -97,7 +103,7 @@ configure() {
     list_needs
     fail "install them with this system's package manager"
   fi
-  python3 -c 'import numpy' 2>/dev/null || install_wheels run
+  has_numpy || install_wheels run
   find_or_install_cuda
   local options=("-DSTOKER_CUDA_ROOT=$cuda_root" "$@") stamp=$build/options.txt
   if [[ -f $build/build.ninja && -f $stamp && $(<"$stamp") == "${options[*]}" ]]; then return; fi
@@ -125,6 +131,6 @@ use_test_python() {
 run_tests() {
   local status=0
   ctest --test-dir "$build" --parallel "$(nproc)" --output-on-failure --no-tests=error || status=1
-  (cd "$root" && STOKER_BUILD_DIR=$build "$venv/bin/python3" -m pytest) || status=1
+  (cd "$root" && "$venv/bin/python3" -m pytest) || status=1
   return "$status"
 }
