@@ -222,6 +222,7 @@ void Catalog::enter(Candidate& candidate, const CandidateRecord& record) {
   if (&candidate == candidate.design->opening()) candidate.design->first_failure = record.detail;
   consider_as_best(candidate);
 
+  candidate.design->cost_model.observe(candidate.setting, candidate.time_us);
   ++candidate.design->judged;
   ++counts_.candidates;
   ++counts_.moves.at(static_cast<size_t>(candidate.move)).candidates;

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "device/device_info.h"
+#include "search/cost_model.h"
 #include "search/knob_space.h"
 #include "search/move.h"
 #include "store/journal.h"
@@ -54,6 +55,7 @@ struct Design {
   size_t judged = 0;                         // of its candidates
   int refutations = 0;                       // candidates that passed the screen and failed later
   bool exhausted = false;
+  CostModel cost_model;
 
   // The candidate at the first setting, once it has been proposed.
   Candidate* opening() const;

@@ -20,10 +20,15 @@ constexpr double kRestartAtBest = 0.7;  // the other restarts begin at a setting
 constexpr double kClosePromise = 0.05;  // a blind jump to a design with less would waste a measurement
 constexpr double kTuningWeight = 100;   // a model waits for the result
 
+constexpr int kChainsInFive = 2;  // the rest are scouts
+
 }  // namespace
 
 Chains::Chains(Catalog& catalog, int count, const std::vector<ChainRecord>& saved, uint64_t seed)
-    : catalog_(catalog), random_(seed), chains_(count) {
+    : catalog_(catalog),
+      random_(seed),
+      chains_((count * kChainsInFive + 4) / 5),
+      scouts_(count - chains_.size()) {
   for (size_t i = 0; i < std::min(saved.size(), chains_.size()); ++i)
     if (Candidate* current = catalog.find(saved[i].candidate))
       chains_[i] = {.current = current, .temperature = saved[i].temperature, .best_us = current->time_us};
@@ -33,6 +38,17 @@ void Chains::advance(int64_t room) {
   close_designs_ = close_designs();
   const int64_t catalog_limit = catalog_.size() + room;
   for (Chain& chain : chains_) advance(chain, catalog_limit);
+  for (const Candidate*& target : scouts_) {
+    if (target != nullptr && !target->is_pending()) {
+      catalog_.count_step(Move::Guess, target == target->design->best);
+      target = nullptr;
+    }
+    while (target == nullptr && catalog_.size() < catalog_limit) {
+      Design* design = choose_design();
+      if (design == nullptr) break;
+      target = propose_unknown(*design, Move::Guess);
+    }
+  }
 }
 
 double Chains::limit_us(const Candidate& candidate) const {
@@ -107,15 +123,19 @@ bool Chains::restart(Chain& chain) {
     return true;
   }
 
-  const auto known = [&](const Setting& setting) { return design->candidates.contains(setting); };
-  if (const auto setting = design->space.find_unknown(known, random_)) {
-    chain.step = ChainStep{.move = Move::Restart,
-                           .target = &catalog_.propose(*design, *setting, Move::Restart, 0),
-                           .limit_us = INFINITY};
-  } else {
-    design->exhausted = true;
-  }
+  if (Candidate* target = propose_unknown(*design, Move::Restart))
+    chain.step = ChainStep{.move = Move::Restart, .target = target, .limit_us = INFINITY};
   return true;
+}
+
+// Null, and the design is marked, once it has no setting left.
+Candidate* Chains::propose_unknown(Design& design, Move move) {
+  const auto known = [&](const Setting& setting) { return design.candidates.contains(setting); };
+  std::optional<Setting> setting;
+  if (move == Move::Guess) setting = design.cost_model.guess(design.space, known, random_);
+  if (!setting) setting = design.space.find_unknown(known, random_);
+  design.exhausted = !setting;
+  return setting ? &catalog_.propose(design, *setting, move, 0) : nullptr;
 }
 
 Design* Chains::choose_design() {

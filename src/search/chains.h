@@ -11,9 +11,11 @@ namespace stoker {
 
 // Annealed Metropolis-Hastings chains over one catalog. Each waits for the result of its own step before it
 // draws the next, so the compilers are kept busy by the number of chains, never by guessing ahead.
+// Scouts beside them try what the cost model suggests; a chain meets their finds when it restarts.
 class Chains {
  public:
-  // Takes up the `saved` ones as far as the catalog knows their candidates.
+  // `count` is of chains and scouts together. Takes up the `saved` ones as far as the catalog knows their
+  // candidates.
   Chains(Catalog& catalog, int count, const std::vector<ChainRecord>& saved, uint64_t seed);
 
   // Steps each chain until it waits for a pending candidate, or nothing is left to try. Proposes at most
@@ -40,12 +42,14 @@ class Chains {
   bool is_spent(const Chain& chain) const;
   void take_step(Chain& chain);
   bool restart(Chain& chain);
+  Candidate* propose_unknown(Design& design, Move move);
   Design* choose_design();
   std::vector<Design*> close_designs() const;
 
   Catalog& catalog_;
   Random random_;
   std::vector<Chain> chains_;
+  std::vector<const Candidate*> scouts_;  // what each waits for, if anything
   std::vector<Design*> close_designs_;
 };
 

@@ -112,6 +112,15 @@ std::optional<Setting> KnobSpace::draw_uniformly(Random& random) const {
   return is_valid(setting) ? std::optional(setting) : std::nullopt;
 }
 
+Setting KnobSpace::shake(Setting setting, double chance_of_more, Random& random) const {
+  for (bool more = !free_knobs_.empty(); more; more = random.uniform() < chance_of_more) {
+    const size_t knob = free_knobs_[random.below(free_knobs_.size())];
+    const std::vector<int64_t>& choices = rules_.plan.knobs[knob].choices;
+    setting[knob] = choices[random.below(choices.size())];
+  }
+  return setting;
+}
+
 std::optional<Setting> KnobSpace::find_unknown(const std::function<bool(const Setting&)>& known,
                                                Random& random) {
   for (int i = 0; i < kRandomTries; ++i)

@@ -37,6 +37,9 @@ class KnobSpace {
   std::optional<KnobProposal> change_several(const Setting& from, Random& random) const;
   std::optional<Setting> draw_uniformly(Random& random) const;
 
+  // Redraws one knob, and then others for as long as a coin with that chance says so. It may not be valid.
+  Setting shake(Setting setting, double chance_of_more, Random& random) const;
+
   // A valid setting that is not `known`; nothing once there is none. What is known must stay known.
   std::optional<Setting> find_unknown(const std::function<bool(const Setting&)>& known, Random& random);
 

@@ -13,12 +13,13 @@ enum class Move : uint8_t {
   Knobs,     // several at once
   Lowering,  // a jump to any setting of another design
   Restart,   // a chain begins afresh at a setting not yet tried
+  Guess,     // a setting that the cost model expects to be fast
   Rewrite,   // a model's new kernel
   Repair,    // a model's correction of a kernel that was refused
 };
 
-inline constexpr std::array<std::string_view, 7> kMoveNames{"start",   "knob",    "knobs", "lowering",
-                                                            "restart", "rewrite", "repair"};
+inline constexpr std::array<std::string_view, 8> kMoveNames{"start",   "knob",  "knobs",   "lowering",
+                                                            "restart", "guess", "rewrite", "repair"};
 
 inline std::string_view move_name(Move move) { return kMoveNames.at(static_cast<size_t>(move)); }
 

@@ -76,6 +76,26 @@ TEST_F(ChainTest, FindsEveryValidSettingOfASparseSpaceOnce) {
   EXPECT_EQ(found.size(), 12);
 }
 
+TEST_F(ChainTest, GuessesFastSettingsAndKeepsAwayFromFailures) {
+  const Design& design = add(toy_file("k", {{"A", 6}, {"B", 6}, {"C", 6}, {"D", 6}}));
+  const auto time_us = [](const Setting& knobs) {
+    return knobs[2] == 0 ? 0 : knobs[0] == knobs[1] ? 100 : 200;
+  };
+  CostModel model;
+  std::set<Setting> seen;
+  while (seen.size() < 200)
+    if (const Setting setting = design.space.draw_uniformly(random_).value(); seen.insert(setting).second)
+      model.observe(setting, time_us(setting));
+
+  // A blind guess is fast one time in seven.
+  for (int i = 0; i < 20; ++i) {
+    const auto known = [&](const Setting& setting) { return seen.contains(setting); };
+    const Setting guess = model.guess(design.space, known, random_).value();
+    EXPECT_EQ(time_us(guess), 100);
+    EXPECT_TRUE(seen.insert(guess).second);
+  }
+}
+
 TEST_F(ChainTest, OpensAtAValidSettingOrNamesTheCondition) {
   EXPECT_EQ(add(toy_file("shifted", {{"A", 4}}, "A > 0 && 6 / (A - 1) == 3")).first_setting, Setting{3});
   try {

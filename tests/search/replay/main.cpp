@@ -22,7 +22,7 @@ constexpr int kRuns = 21;
 constexpr int kCompilers = 16;
 constexpr double kNoise = 0.005;
 constexpr size_t kPlayOff = 24;  // it is taken to find the truly fastest of so many leaders
-constexpr std::array<int64_t, 4> kBudgets{100, 300, 600, 1200};
+constexpr std::array<int64_t, 4> kBudgets{100, 200, 300, 600};
 
 struct Table {
   KernelFile file{.origin = "table"};
