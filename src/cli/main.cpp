@@ -3,6 +3,7 @@
 int main(int argc, char** argv) {
   using namespace stoker;
   Subcommands commands;
+  commands.push_back(make_optimize_command());
   commands.push_back(make_check_command());
   commands.push_back(make_bench_command());
   commands.push_back(make_doctor_command());
