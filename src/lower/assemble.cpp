@@ -49,6 +49,12 @@ std::string as_comment(std::string_view text) {
   return safe;
 }
 
+std::string without_factors_of_one(const std::string& formula) {
+  std::string text = replace_all(replace_all(formula + " ", " * 1)", ")"), " * 1 ", " ");
+  text.pop_back();
+  return text;
+}
+
 std::string describe(const std::vector<Tensor>& tensors) {
   std::vector<std::string> parts;
   for (const Tensor& tensor : tensors) {
@@ -71,19 +77,19 @@ class Assembler {
       facts_.merge(stages_[i].facts);
     }
     workspace_ = lay_out_workspace(context_, stages_);
-    std::vector<std::string> parts{workspace_.constants, tables()};
+    std::vector<std::string> parts{lines(fixed_knobs_), workspace_.constants, tables()};
     for (const Stage& stage : stages_)
       for (const Kernel& kernel : stage.kernels) parts.push_back(add_kernel(stage, kernel));
     std::erase(parts, "");
-    const std::string kernels =
-        lines(fixed_knobs_) + (fixed_knobs_.empty() ? "" : "\n\n") + join(parts, "\n\n");
-    const std::string text = library_for(kernels) + kernels;
+    const std::string kernels = drop_unused_constants(join(parts, "\n\n"));
+    const std::string library = library_for(kernels);
+    const std::string text = library + kernels;
 
     for (const std::string& condition : graph_.conditions)
       file_.plan.conditions.push_back({mark_dims(condition)});
     for (const std::string& condition : facts_.conditions()) file_.plan.conditions.push_back({condition});
     if (!workspace_.bytes.empty()) file_.plan.workspace = {workspace_.bytes};
-    const Spelling spelling(graph_, text);
+    const Spelling spelling(graph_, library, kernels);
     spell_plan(spelling);
     file_.origin = origin();
     const bool fp8 = text.find("__nv_fp8") != std::string::npos;
@@ -173,14 +179,15 @@ class Assembler {
     for (const std::string& size : kernel.block) step.block.push_back({size});
     for (const std::string& size : kernel.cluster) step.cluster.push_back({size});
     if (!kernel.shared.empty()) step.shared = {kernel.shared};
-    const std::string signature = fmt::format("{}({})", step.kernel, join(parameters, ", "));
+    const std::string separator = ",\n" + std::string(step.kernel.size(), ' ');
+    const std::string signature = fmt::format("{}({})", step.kernel, join(parameters, separator));
     file_.plan.steps.emplace_back(std::move(step));
     return fill(replace_all(kernel.text, " ${signature}", "\n" + signature), {{"arrays", lines(arrays)}});
   }
 
   void spell_plan(const Spelling& spelling) {
     const auto spell = [&](Formula& formula) {
-      formula.text = spelling(substitute(formula.text, fixed_values_));
+      formula.text = spelling(without_factors_of_one(substitute(formula.text, fixed_values_)));
     };
     Plan& plan = file_.plan;
     for (Knob& knob : plan.knobs) knob.name = spelling(knob.name);

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <numeric>
 #include <span>
 
@@ -16,6 +17,12 @@ constexpr int64_t kFewestChunks = 8;
 Shape slice(const Shape& shape, size_t first, size_t end) {
   const auto part = std::span(shape).subspan(first, end - first);
   return {part.begin(), part.end()};
+}
+
+Shape reordered(const Shape& sizes, const std::vector<int>& order) {
+  Shape result;
+  for (const int axis : order) result.push_back(sizes[axis]);
+  return result;
 }
 
 Op operation_of(Combine combine) {
@@ -79,15 +86,8 @@ class Normalizer {
 
   NodeId permute(NodeId arg, const std::vector<int>& order) {
     if (std::ranges::is_sorted(order)) return arg;
-    const Shape old_shape = shape_of(arg);
-    const Shape old_strides = row_major_strides(old_shape);
-    Shape shape;
-    Shape strides;
-    for (const int axis : order) {
-      shape.push_back(old_shape[axis]);
-      strides.push_back(old_strides[axis]);
-    }
-    return view(arg, shape, strides);
+    const Shape shape = shape_of(arg);
+    return view(arg, reordered(shape, order), reordered(row_major_strides(shape), order));
   }
 
   NodeId apply(Op op, DType type, const Shape& shape, std::vector<NodeId> args) {
@@ -111,16 +111,35 @@ class Normalizer {
     return add(std::move(node));
   }
 
+  // A view of a contraction's operand with an axis for each loop.
+  Node spread(NodeId operand, const std::vector<int>& loop_of_axis, const Shape& loops) const {
+    Node source = new_.nodes[operand];
+    if (source.op != Op::View)
+      source = {.op = Op::View, .type = source.type, .args = {operand}, .strides = row_major_strides(source.shape)};
+    Shape strides(loops.size());
+    for (size_t axis = 0; axis < loop_of_axis.size(); ++axis) strides[loop_of_axis[axis]] = source.strides[axis];
+    source.shape = loops;
+    source.strides = std::move(strides);
+    return source;
+  }
+
   NodeId contraction(Node node, const Shape& loops) {
-    const auto spread = [&](NodeId operand, const std::vector<int>& loop_of_axis) {
-      const Shape own = row_major_strides(shape_of(operand));
-      Shape strides(loops.size());
-      for (size_t axis = 0; axis < own.size(); ++axis) strides[loop_of_axis[axis]] = own[axis];
-      return view(operand, loops, strides);
-    };
+    std::array<Node, 2> operands{spread(node.args[0], node.left, loops), spread(node.args[1], node.right, loops)};
+    // The terms may come in any order; take memory's.
+    std::vector<int> order(loops.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::stable_sort(order.begin() + std::ssize(node.shape), order.end(), [&](int a, int b) {
+      const auto step = [&](int loop) {
+        return std::abs(operands[0].strides[loop].value()) + std::abs(operands[1].strides[loop].value());
+      };
+      return step(a) > step(b);
+    });
+    for (Node& operand : operands) {
+      operand.shape = reordered(operand.shape, order);
+      operand.strides = reordered(operand.strides, order);
+    }
     const bool logical = node.type == DType::Bool;
-    node.args = {apply(logical ? Op::And : Op::Mul, node.type, loops,
-                       {spread(node.args[0], node.left), spread(node.args[1], node.right)})};
+    node.args = {apply(logical ? Op::And : Op::Mul, node.type, operands[0].shape, {add(operands[0]), add(operands[1])})};
     node.op = Op::Reduce;
     node.combine = logical ? Combine::Max : Combine::Sum;
     node.axes.resize(loops.size() - node.shape.size());

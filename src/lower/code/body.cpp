@@ -43,7 +43,8 @@ Value Body::read(NodeId node, const Index& index) {
     if (context_.uses[node] > 1) value = define(array.name + "_value", value);
   } else {
     value = compute(node, index);
-    if (!source.name.empty() || context_.uses[node] > 1 || value.text.size() > kLongestInlineText)
+    const bool shared = context_.uses[node] > 1 && source.op != Op::View;
+    if (!source.name.empty() || shared || value.text.size() > kLongestInlineText)
       value = define(source.name.empty() ? "term" : source.name, value);
   }
   remember(key, value);
@@ -85,7 +86,7 @@ Value Body::elementwise(NodeId id, const Index& index) {
   }
   for (size_t place = 0; place < args.size(); ++place) {
     const bool constant = context_.graph.nodes[node.args[place]].op == Op::Constant;
-    if (args[place].level < level && !constant) args[place] = define("common", args[place]);
+    if (args[place].level < level && !constant) args[place] = define("shared", args[place]);
   }
   const Accuracy accuracy = context_.precise[id]      ? Accuracy::Exact
                             : context_.narrow_results ? Accuracy::Half

@@ -42,7 +42,7 @@ std::string NamePool::fresh(std::string_view wish) {
   return kNameMark + name;
 }
 
-Spelling::Spelling(const Graph& graph, std::string_view whole_text) {
+Spelling::Spelling(const Graph& graph, std::string_view library, std::string_view kernels) {
   std::set<std::string> taken;
   for (const Dim& dim : graph.dims) {
     taken.insert(dim.name);
@@ -52,7 +52,9 @@ Spelling::Spelling(const Graph& graph, std::string_view whole_text) {
     while (!taken.insert(name).second) name += '_';
     spellings_[word] = name;
   };
-  const std::set<std::string> words = identifiers_in(whole_text);
+  const std::set<std::string> words = identifiers_in(kernels);
+  for (const std::string& word : identifiers_in(library))
+    if (spellings_.contains(kDimMark + word) && !words.contains(word)) claim(word, word);
   for (const std::string& word : words)
     if (is_identifier_char(word[0])) claim(word, word);
   for (const std::string& word : words) {

@@ -27,7 +27,7 @@ class NamePool {
 // Takes the marks off. Dims keep their names; whatever else would clash gains an underscore.
 class Spelling {
  public:
-  Spelling(const Graph& graph, std::string_view whole_text);
+  Spelling(const Graph& graph, std::string_view library, std::string_view kernels);
 
   std::string operator()(std::string_view text) const;
 

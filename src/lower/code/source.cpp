@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
-#include <ranges>
+#include <optional>
 
 #include "base/embedded.h"
 #include "base/text.h"
@@ -62,6 +62,13 @@ size_t end_of_opaque_token(std::string_view code, size_t at) {
 
 bool is_coordinate(std::string_view before, std::string_view word) {
   return before.ends_with('.') && word.size() == 1;
+}
+
+std::optional<std::string> constant_defined_by(std::string_view line) {
+  const std::vector<std::string> words = split(line, ' ');
+  const bool constant = line.starts_with("const ") || line.starts_with("constexpr ");
+  if (!constant || words.size() < 5 || words[3] != "=" || !line.ends_with(';')) return std::nullopt;
+  return words[2];
 }
 
 std::string as_operand(const std::string& text) {
@@ -164,6 +171,26 @@ std::string lines(const std::vector<std::string>& parts) {
     text += part;
   }
   return text;
+}
+
+std::string drop_unused_constants(std::string_view code) {
+  const std::vector<std::string> all = split(code, '\n');
+  std::vector<std::string> kept;
+  std::vector<std::set<std::string>> named(1);  // by what follows, in each scope that is open
+  for (size_t i = all.size(); i-- > 0;) {
+    const std::string_view line = trim(all[i]);
+    const std::optional<std::string> defined = constant_defined_by(line);
+    if (defined && !named.back().contains(*defined)) continue;
+    if (line.ends_with('{') && named.size() > 1) {
+      named[named.size() - 2].merge(named.back());
+      named.pop_back();
+    }
+    if (line.starts_with('}')) named.emplace_back();
+    named.back().merge(identifiers_in(line));
+    kept.push_back(all[i]);
+  }
+  std::ranges::reverse(kept);
+  return join(kept, "\n");
 }
 
 std::string wrap_lines(std::string_view code) {

@@ -45,6 +45,9 @@ std::string code(const Size& size);
 // Joins the parts that are not empty.
 std::string lines(const std::vector<std::string>& parts);
 
+// Takes out each one-line definition of a constant that the rest of its scope does not name.
+std::string drop_unused_constants(std::string_view code);
+
 // Breaks lines that are too long to read.
 std::string wrap_lines(std::string_view code);
 

@@ -37,7 +37,8 @@ __device__ __forceinline__ Pack<Element, LANES> load_pack(const Element* from) {
   if constexpr (pack.BYTES == 4) pack.words[0] = *reinterpret_cast<const uint32_t*>(from);
   if constexpr (pack.BYTES == 8) {
     const uint2 pair = *reinterpret_cast<const uint2*>(from);
-    pack = {{pair.x, pair.y}};
+    pack.words[0] = pair.x;
+    pack.words[1] = pair.y;
   }
   if constexpr (pack.BYTES >= 16) {
 #pragma unroll
