@@ -115,16 +115,19 @@ class Normalizer {
   Node spread(NodeId operand, const std::vector<int>& loop_of_axis, const Shape& loops) const {
     Node source = new_.nodes[operand];
     if (source.op != Op::View)
-      source = {.op = Op::View, .type = source.type, .args = {operand}, .strides = row_major_strides(source.shape)};
+      source = {
+          .op = Op::View, .type = source.type, .args = {operand}, .strides = row_major_strides(source.shape)};
     Shape strides(loops.size());
-    for (size_t axis = 0; axis < loop_of_axis.size(); ++axis) strides[loop_of_axis[axis]] = source.strides[axis];
+    for (size_t axis = 0; axis < loop_of_axis.size(); ++axis)
+      strides[loop_of_axis[axis]] = source.strides[axis];
     source.shape = loops;
     source.strides = std::move(strides);
     return source;
   }
 
   NodeId contraction(Node node, const Shape& loops) {
-    std::array<Node, 2> operands{spread(node.args[0], node.left, loops), spread(node.args[1], node.right, loops)};
+    std::array<Node, 2> operands{spread(node.args[0], node.left, loops),
+                                 spread(node.args[1], node.right, loops)};
     // The terms may come in any order; take memory's.
     std::vector<int> order(loops.size());
     std::iota(order.begin(), order.end(), 0);
@@ -139,7 +142,8 @@ class Normalizer {
       operand.strides = reordered(operand.strides, order);
     }
     const bool logical = node.type == DType::Bool;
-    node.args = {apply(logical ? Op::And : Op::Mul, node.type, operands[0].shape, {add(operands[0]), add(operands[1])})};
+    node.args = {apply(logical ? Op::And : Op::Mul, node.type, operands[0].shape,
+                       {add(operands[0]), add(operands[1])})};
     node.op = Op::Reduce;
     node.combine = logical ? Combine::Max : Combine::Sum;
     node.axes.resize(loops.size() - node.shape.size());

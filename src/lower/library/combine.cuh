@@ -145,22 +145,24 @@ struct Moments {
 };
 
 //@ atomic_merge
+template <class Word, class Accumulator>
+__device__ void swap_in(Word* target, Accumulator part) {
+  for (Word seen = atomicAdd(target, Word(0)), expected = ~seen; seen != expected;) {
+    Accumulator merged;
+    memcpy(&merged, &seen, sizeof merged);
+    merged.merge(part);
+    Word desired;
+    memcpy(&desired, &merged, sizeof merged);
+    expected = seen;
+    seen = atomicCAS(target, expected, desired);
+  }
+}
 template <class Accumulator, class Number>
 __device__ void atomic_merge(Number* target, Accumulator part) {
-  const auto swap_in = [&](auto* word) {
-    for (auto seen = atomicAdd(word, 0), expected = ~seen; seen != expected;) {
-      Accumulator merged;
-      memcpy(&merged, &seen, sizeof merged);
-      merged.merge(part);
-      auto desired = expected = seen;
-      memcpy(&desired, &merged, sizeof merged);
-      seen = atomicCAS(word, expected, desired);
-    }
-  };
   if constexpr (sizeof(Number) == 4)
-    swap_in(reinterpret_cast<unsigned*>(target));
+    swap_in(reinterpret_cast<unsigned*>(target), part);
   else
-    swap_in(reinterpret_cast<unsigned long long*>(target));
+    swap_in(reinterpret_cast<unsigned long long*>(target), part);
 }
 template <class Number>
 __device__ void atomic_merge(Number* target, Sum<Number> part) {

@@ -53,7 +53,7 @@ Frame reduction_frame(const Context& context, NodeId id) {
   const int64_t along_rows = sectors_along(context, accesses, "column", frame.length);
   const int64_t along_columns = sectors_along(context, accesses, "row", frame.rows);
   const int64_t blocks_per_row = context.device.capability() >= 90 ? 4 : 1;
-  if (frame.rows.value() >= kShortRow && along_columns < along_rows)
+  if (frame.rows.value() >= kShortRow && 2 * along_columns <= along_rows)
     frame.kind = Frame::Kind::Columns;
   else if (frame.length.value() > kLongestUnsplitRow &&
            frame.rows.value() * blocks_per_row < context.device.sm_count)

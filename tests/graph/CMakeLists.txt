@@ -1,0 +1,1 @@
+stoker_test(graph stoker_graph stoker_device)
