@@ -1,12 +1,12 @@
 #include "cli/optimize_job.h"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <future>
 #include <random>
 
 #include "base/text.h"
+#include "cli/device_judge.h"
 #include "cli/optimize_paths.h"
 #include "compile/compilers.h"
 #include "kernel/export.h"
@@ -74,7 +74,8 @@ void run_optimize_job(const OptimizeOptions& options, Instant deadline, RunMonit
   const std::string name = options.name.empty() ? graph.name : options.name;
   check_export_name(name);
   const Path output = choose_output(options.output, name, spec.request.path, starts);
-  const std::unique_ptr<Evaluator> evaluator = workers.get().front().evaluator(spec.graph_json);
+  const Worker worker = workers.get().front();
+  const std::unique_ptr<Evaluator> evaluator = worker.evaluator(spec.graph_json);
   const DeviceInfo& device = evaluator->device();
   const std::unique_ptr<Compiler> compiler = make_compiler_pool();
   for (KernelFile& file : lower(graph, device)) starts.push_back(std::move(file));
@@ -96,8 +97,10 @@ void run_optimize_job(const OptimizeOptions& options, Instant deadline, RunMonit
   introduce(state, monitor);
   monitor.start(state, {.graph = graph, .tuning = tuning_of(options, spec, device, output)});
 
+  DeviceJudge judge(spec, worker, *evaluator, *compiler);
   SearchSetup setup{.graph = graph,
                     .compiler = *compiler,
+                    .judge = judge,
                     .evaluator = *evaluator,
                     .journal = journal,
                     .listener = monitor,

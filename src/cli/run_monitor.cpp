@@ -31,12 +31,14 @@ void RunMonitor::publish(const Winner& winner) {
   const std::scoped_lock lock(mutex_);
   if (!output_) return;
   Tuning tuning = output_->tuning;
-  tuning.checked = fmt::format("every input family{}, seed {}",
-                               state_.device.emulated ? " on the emulator" : "", winner.check_seed);
+  tuning.checked = winner.checked;
   if (!state_.device.emulated) tuning.time_us = winner.time_us;
   write_file_atomically(state_.output, export_tuned_file(winner.file, output_->graph, tuning));
 
-  BestKernel best{.origin = winner.file.origin, .time_us = winner.time_us, .start_us = winner.start_us};
+  BestKernel best{.origin = winner.file.origin,
+                  .time_us = winner.time_us,
+                  .start_us = winner.start_us,
+                  .checked = winner.checked};
   for (const Knob& knob : winner.file.plan.knobs) best.knobs[knob.name] = knob.value;
   if (state_.first_kernel_seconds == 0) state_.first_kernel_seconds = seconds_since(begin_);
   if (!state_.best || state_.best->origin != best.origin || state_.best->knobs != best.knobs)

@@ -15,6 +15,7 @@ struct BestKernel {
   Constants knobs;
   double time_us = 0;
   double start_us = 0;
+  std::string checked;
 };
 
 // All that the user is told of one `stoker optimize`, at one moment. Seconds count from the command's start.

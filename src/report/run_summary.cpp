@@ -77,6 +77,7 @@ std::string summary_text(const RunState& state) {
     text += fmt::format("  {:<8}{}\n", name, value);
   };
   row("kernel", best.origin + (best.knobs.empty() ? "" : " (" + describe_constants(best.knobs) + ")"));
+  row("check", best.checked);
   row("start", fmt::format("{}, {:.2f} times the best", format_kernel_time(best.start_us, state.device),
                            best.start_us / best.time_us));
   row("floor",
@@ -90,8 +91,7 @@ std::string summary_text(const RunState& state) {
                     status.replies.unusable, status.replies.input_tokens, status.replies.output_tokens));
   row("run", state.run);
   if (state.device.emulated)
-    text +=
-        "The emulator checked this kernel and estimated its time. To tune it on a GPU, pass it to --from.\n";
+    text += "No GPU ran this kernel. To measure and tune it on one, pass it to --from there.\n";
   else if (best.time_us < kSuspectShareOfFloor * state.floor_us)
     text += "This time is far below the floor. Find out why before you rely on it.\n";
   return printable(text);
@@ -111,6 +111,7 @@ std::string summary_json(const RunState& state) {
                      {"floor_us", rounded(state.floor_us)},
                      {"origin", best.origin},
                      {"knobs", best.knobs},
+                     {"checked", best.checked},
                      {"candidates", counts.candidates},
                      {"resumed", state.status.resumed},
                      {"duplicates", counts.duplicates},

@@ -15,7 +15,7 @@ struct Winner {
   KernelFile file;  // with its knobs set
   double time_us = 0;
   double start_us = 0;  // of the run's first checked kernel
-  uint64_t check_seed = 0;
+  std::string checked;  // how, in words
 };
 
 // The names are part of `optimize --json`.

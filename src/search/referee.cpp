@@ -37,15 +37,15 @@ bool has_time(Instant deadline, double seconds) { return deadline_after(seconds)
 
 }  // namespace
 
-Referee::Referee(Catalog& catalog, Journal& journal, const Builder& builder, Evaluator& evaluator,
-                 Listener& listener, uint64_t seed)
+Referee::Referee(const SearchSetup& setup, Catalog& catalog, const Builder& builder)
     : catalog_(catalog),
-      journal_(journal),
+      journal_(setup.journal),
       builder_(builder),
-      evaluator_(evaluator),
-      listener_(listener),
-      seed_(seed) {
-  for (const RowId id : journal.champions()) {
+      judge_(setup.judge),
+      evaluator_(setup.evaluator),
+      listener_(setup.listener),
+      seed_(setup.seed) {
+  for (const RowId id : journal_.champions()) {
     Candidate* candidate = catalog.find(id);
     if (candidate == nullptr || !candidate->passed()) continue;
     if (start_ == nullptr) start_ = candidate;
@@ -66,7 +66,7 @@ bool Referee::verify(Candidate& candidate) {
   // A seed is never used twice in a run, so the search cannot select for kernels that suit one.
   const uint64_t seed = seed_ + static_cast<uint64_t>(journal_.check_count());
   const Instant begin = now();
-  const Verdict verdict = evaluator_.check(*build.program, Depth::Full, seed);
+  const Verdict verdict = judge_.judge(candidate.file(), *build.program, Depth::Full, seed);
   journal_.add(CheckRecord{.candidate = candidate.id,
                            .judge = evaluator_.device().emulated ? "emulator" : "device",
                            .seed = seed,
@@ -77,7 +77,7 @@ bool Referee::verify(Candidate& candidate) {
     return false;
   }
   check_seconds_ = seconds_since(begin);
-  checked_[&candidate] = seed;
+  checked_[&candidate] = fmt::format("{}; seed {}", verdict.detail, seed);
   return true;
 }
 
@@ -168,7 +168,7 @@ void Referee::publish() {
   listener_.publish({.file = champion()->file(),
                      .time_us = champion()->time_us,
                      .start_us = start_us_,
-                     .check_seed = checked_.at(champion())});
+                     .checked = checked_.at(champion())});
 }
 
 // The outputs of timed launches are checked too, and can show what the full check did not.

@@ -7,8 +7,7 @@
 
 #include "base/clock.h"
 #include "search/builder.h"
-#include "search/listener.h"
-#include "worker/evaluator.h"
+#include "search/search.h"
 
 namespace stoker {
 
@@ -16,8 +15,7 @@ namespace stoker {
 // there is a champion already, a careful timing beside it.
 class Referee {
  public:
-  Referee(Catalog& catalog, Journal& journal, const Builder& builder, Evaluator& evaluator,
-          Listener& listener, uint64_t seed);
+  Referee(const SearchSetup& setup, Catalog& catalog, const Builder& builder);
 
   // Runs the full check, unless this process has already. The catalog learns of a refutation.
   bool verify(Candidate& candidate);
@@ -63,13 +61,14 @@ class Referee {
   Catalog& catalog_;
   Journal& journal_;
   const Builder& builder_;
+  Judge& judge_;
   Evaluator& evaluator_;
   Listener& listener_;
   uint64_t seed_;
 
-  std::vector<Build> champions_;                  // the present one last
-  std::map<const Candidate*, uint64_t> checked_;  // with the seed
-  std::set<const Candidate*> beaten_;             // by the present champion
+  std::vector<Build> champions_;                     // the present one last
+  std::map<const Candidate*, std::string> checked_;  // and how
+  std::set<const Candidate*> beaten_;                // by the present champion
   Candidate* start_ = nullptr;
   Candidate* resumed_ = nullptr;  // the champion when the run last stopped
   double start_us_ = 0;

@@ -27,7 +27,7 @@ class Search {
         chains_(catalog_, chains_for(setup.compiler.parallelism()), setup.journal.checkpoint().chains,
                 random_.bits()),
         builder_(setup.graph, setup.evaluator.device(), setup.compiler, setup.evaluator.device().emulated),
-        referee_(catalog_, setup.journal, builder_, setup.evaluator, setup.listener, setup.seed),
+        referee_(setup, catalog_, builder_),
         status_{.resumed = catalog_.size(), .replies = setup.journal.reply_totals()} {
     if (setup.model)
       rewriter_.emplace(setup.model->model, setup.model->briefing, setup.model->requests, catalog_,
@@ -112,7 +112,8 @@ class Search {
     Screening screening{.fingerprint = build.fingerprint};
     if (catalog_.has_fingerprint(build.fingerprint)) return screening;
 
-    Timing timing{.verdict = setup_.evaluator.check(*build.program, Depth::Screen, setup_.seed)};
+    Timing timing{
+        .verdict = setup_.judge.judge(build.candidate->file(), *build.program, Depth::Screen, setup_.seed)};
     if (timing.verdict.passed())
       timing =
           setup_.evaluator.time({build.program.get()}, {.give_up_above_us = limit_us(*build.candidate)})[0];

@@ -10,6 +10,7 @@
 
 #include "base/clock.h"
 #include "search/briefing.h"
+#include "search/judge.h"
 #include "search/listener.h"
 #include "worker/evaluator.h"
 
@@ -25,7 +26,8 @@ struct ModelSetup {
 struct SearchSetup {
   const Graph& graph;
   Compiler& compiler;
-  Evaluator& evaluator;
+  Judge& judge;
+  Evaluator& evaluator;  // only times
   Journal& journal;
   Listener& listener;
   std::vector<KernelFile> starts;  // the first is the yardstick: the user's kernel, or the best guess

@@ -19,7 +19,11 @@ RunState sample_state() {
           .output = "k.cu",
           .run = "runs/k",
           .status = {.counts = {.candidates = 700, .failures = {{"timeout", 2}}}, .resumed = 100},
-          .best = BestKernel{.origin = "rows", .knobs = {{"BLOCK", 256}}, .time_us = 100, .start_us = 125},
+          .best = BestKernel{.origin = "rows",
+                             .knobs = {{"BLOCK", 256}},
+                             .time_us = 100,
+                             .start_us = 125,
+                             .checked = "every input family; seed 1"},
           .seconds = 21,
           .seconds_allowed = 100,
           .searching_seconds = 20};
@@ -54,6 +58,7 @@ TEST(Summary, NamesTheWinnerAndHowTheRunEnded) {
   state.status.ending = Ending::Time;
   EXPECT_EQ(summary_text(state), R"(k.cu: 100.00 us on H100 80GB HBM3
   kernel  rows (BLOCK=256)
+  check   every input family; seed 1
   start   125.00 us, 1.25 times the best
   floor   88.00 us, 88% of the best
   search  700 tried, 2 refused, in 21 s; the time was up

@@ -55,6 +55,7 @@ void ToyRun::run(std::vector<KernelFile> starts, const SearchBudget& budget, Mod
   Journal journal = open_journal();
   SearchSetup setup{.graph = graph,
                     .compiler = *this,
+                    .judge = *this,
                     .evaluator = *this,
                     .journal = journal,
                     .listener = *this,
@@ -90,7 +91,7 @@ Compiled ToyRun::compile(const CompileRequest& request) {
 }
 
 Verdict ToyRun::check(const Program& program, Depth depth, uint64_t /*check_seed*/) {
-  return judge(kernel_of(program), depth == Depth::Full ? Stage::FullCheck : Stage::Screen);
+  return visit(kernel_of(program), depth == Depth::Full ? Stage::FullCheck : Stage::Screen);
 }
 
 std::vector<Timing> ToyRun::time(const std::vector<const Program*>& programs, const TimingOptions& options) {
@@ -100,14 +101,14 @@ std::vector<Timing> ToyRun::time(const std::vector<const Program*>& programs, co
     const ToyKernel kernel = kernel_of(*program);
     const double deviation = time_us(kernel) * quick_noise / (careful ? kCarefulGain : 1);
     const double bell = 2 * (noise_.uniform() + noise_.uniform() + noise_.uniform()) - 3;  // of variance 1
-    timings.push_back({.verdict = judge(kernel, careful ? Stage::CarefulTiming : Stage::QuickTiming),
+    timings.push_back({.verdict = visit(kernel, careful ? Stage::CarefulTiming : Stage::QuickTiming),
                        .median_us = time_us(kernel) + deviation * bell,
                        .uncertainty_us = deviation});
   }
   return timings;
 }
 
-Verdict ToyRun::judge(const ToyKernel& kernel, Stage stage) {
+Verdict ToyRun::visit(const ToyKernel& kernel, Stage stage) {
   calls.emplace_back(kernel, stage);
   const std::optional<Reason> reason = fault(kernel, stage);
   if (!reason) return {.outcome = Outcome::Pass};

@@ -31,7 +31,7 @@ struct ToyKernel {
 
 enum class Stage : uint8_t { Screen, QuickTiming, FullCheck, CarefulTiming };
 
-class ToyRun : public testing::Test, public Listener, private Compiler, private Evaluator {
+class ToyRun : public testing::Test, public Listener, private Compiler, private Judge, private Evaluator {
  protected:
   // Each call goes on from the journal of the one before.
   void run(std::vector<KernelFile> starts, const SearchBudget& budget = {}, Model* model = nullptr);
@@ -65,11 +65,16 @@ class ToyRun : public testing::Test, public Listener, private Compiler, private 
   Compiled compile(const CompileRequest& request) override;
   int parallelism() const override { return 4; }
 
+  Verdict judge(const KernelFile& /*file*/, const Program& program, Depth depth,
+                uint64_t check_seed) override {
+    return check(program, depth, check_seed);
+  }
+
   const DeviceInfo& device() const override { return card; }
   Verdict check(const Program& program, Depth depth, uint64_t check_seed) override;
   std::vector<Timing> time(const std::vector<const Program*>& programs,
                            const TimingOptions& options) override;
-  Verdict judge(const ToyKernel& kernel, Stage stage);
+  Verdict visit(const ToyKernel& kernel, Stage stage);
 
   TemporaryDirectory folder_;
   Random noise_{7};

@@ -1,0 +1,25 @@
+#include "cli/device_judge.h"
+
+#include "cli/reduced_check.h"
+#include "cli/smaller_dims.h"
+
+namespace stoker {
+
+Verdict DeviceJudge::judge(const KernelFile& file, const Program& program, Depth depth, uint64_t seed) {
+  const DeviceInfo& device = worker_.device();
+  if (device.emulated && emulation_effort(file, spec_.graph, device) > kEmulatorBudget) {
+    if (depth == Depth::Screen) return {.outcome = Outcome::Pass};
+    const Constants none_kept;  // --set gives the size to tune for, not the size to check at
+    if (auto reduced =
+            check_at_smaller_dims({file, spec_, program, none_kept, worker_, device, compiler_, seed})) {
+      if (reduced->verdict.passed()) reduced->verdict.detail.insert(0, "reduced, on the emulator: ");
+      return reduced->verdict;
+    }
+  }
+  Verdict verdict = evaluator_.check(program, depth, seed);
+  if (verdict.passed())
+    verdict.detail = device.emulated ? "every input family, on the emulator" : "every input family";
+  return verdict;
+}
+
+}  // namespace stoker
