@@ -12,6 +12,7 @@ constexpr size_t kFewestSamples = 8;
 constexpr size_t kStepsPerSample = 60;
 constexpr double kLearningRate = 0.5;  // the share of a sample's error that one step removes
 constexpr int kGuesses = 128;
+constexpr double kNudgeShare = 0.3;
 constexpr double kMeanLeaderRank = 5;
 constexpr double kFarShare = 0.4;  // of the guesses; they redraw most knobs, and the others about two
 constexpr double kFarChance = 0.9;
@@ -44,18 +45,26 @@ std::optional<Setting> CostModel::guess(const KnobSpace& space,
   if (samples_.size() < kFewestSamples || std::isinf(samples_.front().time_us)) return std::nullopt;
   train(random);
 
-  std::vector<std::pair<double, Setting>> guesses;
-  for (int i = 0; i < kGuesses; ++i) {
+  const auto best_of = [&](const auto& draw) -> std::optional<Setting> {
+    std::vector<std::pair<double, Setting>> guesses;
+    for (int i = 0; i < kGuesses; ++i)
+      if (const Setting setting = draw(); !known(setting))
+        guesses.emplace_back(merit(features_of(setting)), setting);
+    // Conditions cost more to evaluate than the model does.
+    std::ranges::sort(guesses, std::greater());
+    const auto found =
+        std::ranges::find_if(guesses, [&](const auto& one) { return space.is_valid(one.second); });
+    return found == guesses.end() ? std::nullopt : std::optional(found->second);
+  };
+
+  // Coupled sizes must often move together, and the model has seen each of them do badly alone.
+  if (random.uniform() < kNudgeShare)
+    if (auto setting = best_of([&] { return space.nudge(samples_.front().setting, random); })) return setting;
+  return best_of([&] {
     const auto rank = static_cast<size_t>(-kMeanLeaderRank * std::log(1 - random.uniform()));
     const double chance = random.uniform() < kFarShare ? kFarChance : kNearChance;
-    const Setting setting = space.shake(samples_[rank % samples_.size()].setting, chance, random);
-    if (!known(setting)) guesses.emplace_back(merit(features_of(setting)), setting);
-  }
-  // Conditions cost more to evaluate than the model does.
-  std::ranges::sort(guesses, std::greater());
-  const auto found =
-      std::ranges::find_if(guesses, [&](const auto& one) { return space.is_valid(one.second); });
-  return found == guesses.end() ? std::nullopt : std::optional(found->second);
+    return space.shake(samples_[rank % samples_.size()].setting, chance, random);
+  });
 }
 
 // The target is the square of the speed, with the fastest as 1: that spends the fit on the good settings,

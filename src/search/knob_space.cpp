@@ -121,6 +121,17 @@ Setting KnobSpace::shake(Setting setting, double chance_of_more, Random& random)
   return setting;
 }
 
+Setting KnobSpace::nudge(Setting setting, Random& random) const {
+  for (int moved = 0; moved < 2 && !free_knobs_.empty(); ++moved) {
+    const size_t index = free_knobs_[random.below(free_knobs_.size())];
+    const Knob& knob = rules_.plan.knobs[index];
+    const size_t place = place_of(knob, setting[index]);
+    const bool up = place == 0 || (place + 1 < knob.choices.size() && random.below(2) == 0);
+    setting[index] = knob.choices[up ? place + 1 : place - 1];
+  }
+  return setting;
+}
+
 std::optional<Setting> KnobSpace::find_unknown(const std::function<bool(const Setting&)>& known,
                                                Random& random) {
   for (int i = 0; i < kRandomTries; ++i)

@@ -40,6 +40,9 @@ class KnobSpace {
   // Redraws one knob, and then others for as long as a coin with that chance says so. It may not be valid.
   Setting shake(Setting setting, double chance_of_more, Random& random) const;
 
+  // Moves up to two knobs to their next value up or down. It may not be valid.
+  Setting nudge(Setting setting, Random& random) const;
+
   // A valid setting that is not `known`; nothing once there is none. What is known must stay known.
   std::optional<Setting> find_unknown(const std::function<bool(const Setting&)>& known, Random& random);
 

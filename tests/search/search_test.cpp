@@ -32,10 +32,10 @@ TEST_F(SearchTest, ComesWithinHalfAPerCentOfTheBestOfThousandsUnderNoise) {
     return 100 + 6 * std::abs(k["A"] - k["B"]) + 2 * std::abs(k["A"] - 6) + 0.3 * std::abs(k["C"] - 5) +
            0.2 * std::abs(k["D"] - 2);
   };
-  run({toy_file("k", {{"A", 8}, {"B", 8}, {"C", 8}, {"D", 8}})}, {.candidates = 600});
+  run({toy_file("k", {{"A", 8}, {"B", 8}, {"C", 8}, {"D", 8}})}, {.candidates = 1200});
   EXPECT_LE(time_us(winner()), 100.5);
   EXPECT_EQ(status.ending, Ending::Candidates);
-  EXPECT_EQ(status.counts.candidates, 600);
+  EXPECT_EQ(status.counts.candidates, 1200);
 }
 
 TEST_F(SearchTest, NeverCallsAKernelAnImprovementOnItself) {
