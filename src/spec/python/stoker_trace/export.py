@@ -20,7 +20,7 @@ from .tracing import Traced
 MAX_TABLE_COUNT = 1 << 20
 
 Json = dict[str, Any]
-Warning = tuple[int, str]  # a line and a message  # noqa: A001
+Note = tuple[int, str]  # a line and a message
 
 
 class _Writer:
@@ -68,7 +68,7 @@ class _Writer:
         return entry
 
 
-def exported(traced: Traced) -> tuple[Json, list[Warning]]:
+def exported(traced: Traced) -> tuple[Json, list[Note]]:
     writer, signature = _Writer(traced), traced.signature
     graph = {
         "name": code_names([signature.name])[signature.name],
@@ -98,7 +98,7 @@ def exported(traced: Traced) -> tuple[Json, list[Warning]]:
         for old, new in (*writer.dims.items(), *writer.inputs.items())
         if old != new
     ]
-    return graph, warnings
+    return graph, warnings + [(line, warning) for warning, line in traced.trace.warnings]
 
 
 def _type_name(dtype: DType) -> str:

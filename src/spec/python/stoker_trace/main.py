@@ -1,7 +1,8 @@
 """The child process: a request as JSON on standard input, and a reply as JSON on standard output.
 
 The one argument is the spec's path. The request holds "source", "function", "dims" and "seconds". The reply
-holds "graph" and "warnings", or "error" and "fault": "spec", "environment" or "tracer".
+holds "graph" and "warnings", or "error" and "fault": "spec", "environment" or "tracer". A request with
+"inputs" asks for real NumPy's "outputs" instead of the graph.
 """
 
 from __future__ import annotations
@@ -16,11 +17,13 @@ from collections.abc import Iterable
 from types import FrameType
 from typing import Any, NoReturn
 
+from .compare import checked_trace
 from .errors import MismatchError, SpecError
 from .export import exported
+from .plain import answers
 from .signature import find_op
 from .source import Source
-from .tracing import Spec, trace_spec
+from .tracing import Spec
 
 Reply = dict[str, Any]
 _LONGEST_QUOTED_LINE = 200
@@ -33,7 +36,9 @@ def answer(path: str, request: dict[str, Any]) -> Reply:
             warnings.simplefilter("ignore")
             source = Source(path, request["source"])
             spec = Spec(source, find_op(source, request.get("function", "")), request.get("dims", {}))
-            graph, notes = exported(trace_spec(spec))
+            if "inputs" in request:
+                return {"outputs": answers(spec, request["inputs"])}
+            graph, notes = exported(checked_trace(spec))
         return {"graph": graph, "warnings": [f"{path}:{line}: {note}" for line, note in notes]}
     except (Exception, SystemExit, KeyboardInterrupt) as error:
         return _failure(error, path, request["source"])
@@ -93,8 +98,8 @@ def main() -> NoReturn:
 
     def at_deadline(_: int, frame: FrameType | None) -> NoReturn:
         cause = (
-            f"the spec has not ended after {request['seconds']:g} s; each step of a Python loop is traced, so "
-            "write long loops as operations on whole arrays, or raise STOKER_TRACE_SECONDS"
+            f"the spec has not ended after {request['seconds']:g} s; each step of a Python loop is "
+            "traced, so write long loops as operations on whole arrays, or raise STOKER_TRACE_SECONDS"
         )
         places = _places(traceback.walk_stack(frame), path)[::-1]
         finish({"fault": "spec", "error": _located(cause, places, path, request["source"])})

@@ -50,6 +50,7 @@ class Tensor:
     shape: Shape
     domain: tuple[float, float] | None = None
     masked: bool = False
+    domain_follows_dims: bool = False
 
     @property
     def type(self) -> DType:
@@ -208,13 +209,15 @@ def _tensor(name: str, line: int, text: str, names: dict[str, Any]) -> Tensor:
         raise fail(f"each size must be at least 1, but the shape is {list(values(tensor.shape))}")
     if len(extents) > MAX_RANK or math.prod(values(tensor.shape)) > MAX_COUNT:
         raise fail(
-            f"the shape {list(values(tensor.shape))} is too large: the limits are {MAX_RANK} axes and 2^48 elements"
+            f"the shape {list(values(tensor.shape))} is over the limit of {MAX_RANK} axes or 2^48 elements"
         )
     if tensor.masked and (tensor.type != REAL or dtype == "f8e4m3"):
         raise fail(f"{dtype} has no -inf")
     if parts["low"]:
         try:
-            tensor.domain = _domain(tensor, *(_number(evaluate(parts[end])) for end in ("low", "high")))
+            ends = [evaluate(parts[end]) for end in ("low", "high")]
+            tensor.domain = _domain(tensor, *map(_number, ends))
+            tensor.domain_follows_dims = any(isinstance(end, Array | Dim) for end in ends)
         except (ValueError, TypeError) as error:
             raise fail(str(error)) from None
     return tensor

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -12,12 +13,12 @@ import numpy as np
 from .arrays.array import Array
 from .arrays.convert import asarray
 from .arrays.operand import Dim, public_size
-from .errors import SpecError
+from .errors import SpecError, UntraceableError
 from .graph import build, formula
 from .graph.facts import Restart
 from .graph.formula import Size, value, values
-from .graph.node import BOOL, REAL, Node, has_selection, refuse_selection
-from .graph.trace import Trace
+from .graph.node import BOOL, REAL, Node, ancestors, has_selection, refuse_selection
+from .graph.trace import Bounds, Trace
 from .library.catalogue import Catalogue
 from .library.python import traced_builtins
 from .signature import Signature, Tensor, read_signature
@@ -105,6 +106,17 @@ def _run(spec: Spec, trace: Trace, symbolic: bool) -> Traced:
         inputs = [trace.add("input", x.type, x.shape, (), input=k) for k, x in enumerate(signature.inputs)]
         for node, tensor in zip(inputs, signature.inputs, strict=True):
             node.name, node.line = tensor.name, tensor.line
+            if tensor.domain and not tensor.masked:
+                low, end = tensor.domain
+                # The upper end is excluded.
+                high = (
+                    end - 1
+                    if node.type != REAL
+                    else end - max(abs(end), end - low) * 1e-9
+                    if end < math.inf
+                    else end
+                )
+                trace.bounds[node] = Bounds(low, high, tensor.domain_follows_dims, node.type == REAL)
         arrays = [Array.of(node) for node in inputs]
         results = [
             _as_declared(item, tensor)
@@ -118,6 +130,8 @@ def _as_declared(item: Any, tensor: Tensor) -> Node:
         node = asarray(item).node
         if has_selection(node.shape):
             refuse_selection()
+        if any(used.op == "hole" for used in ancestors([node])):
+            raise UntraceableError("a vectorized function with side effects", "let it only return its result")
     except SpecError as error:
         raise SpecError(f"{tensor.name}: {error}", tensor.line) from None
     if not build.assume_same_shape(node.shape, tensor.shape):
@@ -128,7 +142,8 @@ def _as_declared(item: Any, tensor: Tensor) -> Node:
             else f"[{written}]"
         )
         raise SpecError(
-            f"{tensor.name} is declared with shape {declared}, but the result has shape {list(values(node.shape))}",
+            f"{tensor.name} is declared with shape {declared}, "
+            f"but the result has shape {list(values(node.shape))}",
             tensor.line,
         )
     if node.type == REAL and tensor.type not in (REAL, BOOL) and node.op not in _WHOLE_NUMBER_OPS:

@@ -14,6 +14,7 @@ from ..graph.evaluate import Evaluator
 from ..graph.formula import Shape, Size, values
 from ..graph.layout import Layout, element_count, is_empty, row_major
 from ..graph.node import (
+    BOOL,
     I64,
     REAL,
     DType,
@@ -197,6 +198,9 @@ class Array(Operand):
         return (self[k] for k in range(len(self)))
 
     def __bool__(self) -> bool:
+        branches = current().branches
+        if branches is not None and not self.ndim and self.node.varies:
+            return branches.decide(self.cast(BOOL).node)
         return bool(self.computed("a branch on a condition", "choose with np.where(condition, a, b)"))
 
     def __index__(self) -> int:

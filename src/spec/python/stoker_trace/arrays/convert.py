@@ -10,6 +10,7 @@ import numpy as np
 
 from ..errors import UntraceableError
 from ..graph import build
+from ..graph.batching import rolled_concat
 from ..graph.formula import Shape, Size, value, values
 from ..graph.node import BOOL, I64, REAL, DType, Node, Selected, integer_range
 from ..graph.trace import current, facts
@@ -20,6 +21,7 @@ from .operand import Dim, Operand, integer_size
 def node_type(dtype: Any) -> DType:
     """The type of the nodes that hold values of a NumPy dtype."""
     if isinstance(dtype, str) and dtype.startswith(("bfloat", "float8")):
+        current().note_caveat(f"it rounds to {dtype} here, and a spec means real arithmetic")
         return REAL
     resolved: DType = np.dtype(dtype)
     if resolved.kind in "biu":
@@ -30,7 +32,7 @@ def node_type(dtype: Any) -> DType:
             f"an array of {resolved.name}", way_round if resolved.kind == "c" else "use numbers or bools"
         )
     if resolved.itemsize < np.dtype(np.float32).itemsize:
-        current().note_caveat(f"NumPy rounds to {resolved.name} here, and a spec means real arithmetic")
+        current().note_caveat(f"it rounds to {resolved.name} here, and a spec means real arithmetic")
     return REAL
 
 
@@ -64,7 +66,7 @@ def joined(arrays: Sequence[Array], axis: int) -> Array:
         ):
             raise ValueError(f"cannot join shapes {values(first)} and {values(other)} along axis {axis}")
     dtype = common_type(arrays)
-    return Array.of(build.concat([array.cast(dtype).node for array in arrays], axis))
+    return Array.of(rolled_concat([array.cast(dtype).node for array in arrays], axis))
 
 
 def is_weak(item: object) -> bool:

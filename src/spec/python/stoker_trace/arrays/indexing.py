@@ -13,6 +13,7 @@ from ..graph import build
 from ..graph.formula import Shape, Size, value, values
 from ..graph.layout import Layout, broadcast_shapes, element_count
 from ..graph.node import BOOL, I64, Selected, has_selection, refuse_selection
+from ..graph.ranges import safe_index
 from ..graph.trace import facts
 from .array import Array
 from .convert import as_size, asarray, positions
@@ -34,8 +35,13 @@ class _Target:
         return self.indices[0] if len(self.indices) == 1 and self.indices[0].type == BOOL else None
 
     def integer_indices(self) -> list[Array]:
-        return [
+        """One for each consumed axis, and none out of its range."""
+        parts = (
             part for index in self.indices for part in (nonzero(index) if index.type == BOOL else [index])
+        )
+        return [
+            Array.of(safe_index(part.node, _fixed(n)))
+            for part, n in zip(parts, self.view.extents, strict=False)
         ]
 
     def result_order(self, index_rank: int, rank: int) -> list[int]:

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from dataclasses import dataclass
+from itertools import pairwise
 
 from ..graph import build, formula
+from ..graph.batching import rolled_concat
 from ..graph.formula import Shape, Size, value
 from ..graph.layout import Layout, element_count, is_empty, place, row_major
 from ..graph.node import I64, Node, has_selection, refuse_selection
@@ -97,7 +99,7 @@ class Storage:
     def _shape_for(self, layout: Layout) -> Shape | None:
         """A shape in which each of the layout's strides is that of an axis: [N / 2, 2] for every other."""
         units = [self.count(), *layout.strides, 1]
-        extents = [formula.quotient(outer, inner) for outer, inner in zip(units, units[1:], strict=False)]
+        extents = [formula.quotient(outer, inner) for outer, inner in pairwise(units)]
         shape = tuple(n for n in extents if n is not None and formula.value_at(n, {}).denominator == 1)
         if len(shape) < len(extents):
             return None
@@ -149,7 +151,7 @@ def _replaced(box: Box, axis: int, span: tuple[Size, Size]) -> Box:
 def _joined(content: Node | Patches) -> Node:
     if isinstance(content, Node):
         return content
-    return build.concat([_joined(part) for part in content.parts], content.axis)
+    return rolled_concat([_joined(part) for part in content.parts], content.axis)
 
 
 def _cropped(content: Node | Patches, box: Box) -> Node | Patches:
@@ -163,7 +165,7 @@ def _cropped(content: Node | Patches, box: Box) -> Node | Patches:
     first, last = content.part_at(start), content.part_at(stop - 1)
     edges = [start, *content.edges[first + 1 : last + 1], stop]
     parts = []
-    for k, (low, high) in enumerate(zip(edges, edges[1:], strict=False), first):
+    for k, (low, high) in enumerate(pairwise(edges), first):
         span = (low - content.edges[k], high - content.edges[k])
         parts.append(_cropped(content.parts[k], _replaced(box, content.axis, span)))
     if len(parts) == 1:

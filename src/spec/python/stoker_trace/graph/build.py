@@ -72,7 +72,8 @@ def view(source: Node, layout: Layout) -> Node:
     elif source.op == "iota" and not any(layout.strides):
         return broadcast(size_node(layout.offset), layout.shape)
     elif source.op == "table" and not any(isinstance(s, Formula) for s in (*layout.strides, layout.offset)):
-        if part := _part_of_table(source, layout):
+        part = _part_of_table(source, layout)
+        if part is not None:
             return part
     return current().add(
         "view", source.type, layout.shape, (source,), offset=layout.offset, strides=layout.strides
@@ -242,10 +243,11 @@ def _unchanged_argument(op: str, args: tuple[Node, ...]) -> int | None:
         if condition is not None:
             return 1 if condition else 2
         return 1 if args[1] is args[2] else None
-    if op in _NEUTRAL:
-        if constant_value(args[1]) == _NEUTRAL[op]:
+    neutral = True if op == "and" and args[0].type == BOOL else _NEUTRAL.get(op)
+    if neutral is not None:
+        if constant_value(args[1]) == neutral:
             return 0
-        if op not in ("sub", "div") and constant_value(args[0]) == _NEUTRAL[op]:
+        if op not in ("sub", "div") and constant_value(args[0]) == neutral:
             return 1
     return None
 
@@ -272,9 +274,9 @@ def _operation(op: str, dtype: DType, shape: Shape, args: tuple[Node, ...], **fi
     if is_empty(shape):
         return filled(shape, 0, dtype)
     node = current().add(op, dtype, shape, args, **fields)
-    if args and not node.varies and all(map(_is_literal, args)):
-        if node.count <= max(_SMALL_COUNT, sum(arg.count for arg in args)):
-            return table(Evaluator().run([node])[0])
+    is_known = args and not node.varies and all(map(_is_literal, args))
+    if is_known and node.count <= max(_SMALL_COUNT, sum(arg.count for arg in args)):
+        return table(Evaluator().run([node])[0])
     return node
 
 

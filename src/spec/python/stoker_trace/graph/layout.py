@@ -46,7 +46,9 @@ class Layout(NamedTuple):
         if shape == self.shape:
             return self
         added = len(shape) - len(self.shape)
-        if added < 0 or any(value(a) not in (1, value(b)) for a, b in zip(self.shape, shape[added:])):
+        if added < 0 or any(
+            value(a) not in (1, value(b)) for a, b in zip(self.shape, shape[added:], strict=True)
+        ):
             raise ValueError(f"could not broadcast shape {values(self.shape)} to {values(shape)}")
         for old, new in zip(self.shape, shape[added:], strict=True):
             if old not in (1, new):

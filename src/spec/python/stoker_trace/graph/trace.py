@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from types import FrameType
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..errors import UntraceableError
 from .facts import Facts
@@ -16,6 +16,29 @@ from .node import REAL, DType, Node, Selected
 
 # About what can be traced before the deadline, and far more than makes a good kernel.
 MAX_NODES = 500_000
+
+
+class Bounds(NamedTuple):
+    """The least and the greatest value that a node can hold at the traced dims."""
+
+    low: float
+    high: float
+    follows_dims: bool  # whether they may be others at other dims
+    through_reals: bool = False  # whether they rest on exact real arithmetic
+
+
+class Branches(NamedTuple):
+    """The sides that one run of a vectorized function takes at its branches on traced values."""
+
+    taken: dict[Node, bool]
+    limit: int
+
+    def decide(self, condition: Node) -> bool:
+        if len(self.taken) >= self.limit:
+            raise UntraceableError(
+                "a loop whose end depends on the input's values", "run a fixed number of steps"
+            )
+        return self.taken.setdefault(condition, True)
 
 
 class Trace:
@@ -28,6 +51,9 @@ class Trace:
         self.real_dtype = REAL  # what `.dtype` says of a real array
         self.caveats: dict[str, int] = {}  # why real NumPy may rightly differ from the trace, with the line
         self.selections: dict[Node, Selected] = {}  # by the node that counts the selected entries
+        self.warnings: dict[tuple[str, int], None] = {}  # each with its line, in order
+        self.bounds: dict[Node, Bounds] = {}
+        self.branches: Branches | None = None
         self._nodes: dict[object, Node] = {}
 
     def add(self, op: str, dtype: DType, shape: Shape, args: tuple[Node, ...], **fields: Any) -> Node:
@@ -40,10 +66,20 @@ class Trace:
                     f"more than {MAX_NODES} operations",
                     "each step of a Python loop is traced, so write the loop as operations on whole arrays",
                 )
-            varies = op == "input" or any(arg.varies for arg in args)
+            varies = op in ("input", "hole") or any(arg.varies for arg in args)
             node = Node(op, dtype, shape, args, fields, len(self._nodes), varies, self.line())
             self._nodes[key] = node
         return node
+
+    def hole(self, dtype: DType, shape: Shape) -> Node:
+        """A new node for a value that is filled in later. None may reach an output."""
+        return self.add("hole", dtype, shape, (), number=len(self._nodes))
+
+    def node_count(self) -> int:
+        return len(self._nodes)
+
+    def warn(self, warning: str) -> None:
+        self.warnings[warning, self.line()] = None
 
     def note_caveat(self, caveat: str) -> None:
         self.caveats.setdefault(caveat, self.line())

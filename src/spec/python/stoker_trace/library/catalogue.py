@@ -11,10 +11,34 @@ import numpy as np
 from ..arrays.array import Array
 from ..arrays.convert import asarray
 from ..arrays.operand import Dim
-from . import creation, elementwise, joining, products, reductions, shapes
+from . import (
+    creation,
+    elementwise,
+    joining,
+    mapping,
+    ordering,
+    products,
+    reductions,
+    selection,
+    shapes,
+    signals,
+    special,
+)
 from .table import Function
 
-_MODULES = (creation, elementwise, joining, products, reductions, shapes)
+_MODULES = (
+    creation,
+    elementwise,
+    joining,
+    mapping,
+    ordering,
+    products,
+    reductions,
+    selection,
+    shapes,
+    signals,
+    special,
+)
 
 _USUAL_WAY_ROUND = "write it with the functions that docs/specs.md lists"
 _WAYS_ROUND = {

@@ -14,6 +14,7 @@ from ..errors import UntraceableError
 from ..graph.formula import value
 from ..graph.layout import row_major
 from ..graph.node import BOOL, I64, REAL
+from ..graph.trace import current
 from .reductions import flattened
 from .shapes import diagonal, expand_dims
 from .table import Table
@@ -69,6 +70,13 @@ def _view(a: Array, dtype: Any = None) -> Array:
         return asarray(parts.reshape(*a.shape[:-1], -1).cast(new), target)
     parts = a.cast(old).cast(new).reshape(*a.shape[:-1], -1, ratio) << shifts.cast(new)
     return asarray(parts.sum(-1, new), target)
+
+
+@FUNCTIONS.implements("finfo")
+def _float_limits(dtype: Any) -> Any:
+    if isinstance(dtype, np.dtype) and dtype == current().real_dtype != REAL:
+        current().note_caveat("it has float64's limits here, and kernels have float32's")
+    return np.finfo(getattr(dtype, "real_type", dtype))
 
 
 @FUNCTIONS.implements("full")
@@ -149,7 +157,7 @@ def _logspace(
 
 
 @FUNCTIONS.implements("eye")
-def _eye(N: Any, M: Any = None, k: Any = 0, dtype: Any = REAL) -> Array:  # noqa: N803
+def _eye(N: Any, M: Any = None, k: Any = 0, dtype: Any = REAL) -> Array:
     return asarray(arange(N)[:, None] + k == arange(N if M is None else M), dtype)
 
 
@@ -159,7 +167,7 @@ def _identity(n: Any, dtype: Any = REAL) -> Array:
 
 
 @FUNCTIONS.implements("tri")
-def _tri(N: Any, M: Any = None, k: Any = 0, dtype: Any = REAL) -> Array:  # noqa: N803
+def _tri(N: Any, M: Any = None, k: Any = 0, dtype: Any = REAL) -> Array:
     return asarray(arange(N if M is None else M) <= arange(N)[:, None] + k, dtype)
 
 
@@ -246,7 +254,7 @@ def _from_iterable(iter: Any, dtype: Any, count: Any = -1) -> Array:
 
 
 @FUNCTIONS.implements("vander")
-def _vander(x: Any, N: Any = None, increasing: bool = False) -> Array:  # noqa: N803
+def _vander(x: Any, N: Any = None, increasing: bool = False) -> Array:
     x = asarray(x)
     powers = arange(x.size if N is None else N)
     return x[:, None] ** (powers if increasing else powers[::-1])

@@ -83,7 +83,7 @@ def _repeated(array: Array, outer: list[Size], inner: list[Size]) -> Array:
 
 
 @FUNCTIONS.implements("tile")
-def _tile(A: Any, reps: Any) -> Array:  # noqa: N803
+def _tile(A: Any, reps: Any) -> Array:
     array, counts = asarray(A), list(as_shape(reps))
     array = expand_dims(array, range(len(counts) - array.ndim))
     ones: list[Size] = [1] * array.ndim

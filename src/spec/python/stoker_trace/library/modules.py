@@ -17,7 +17,9 @@ from .catalogue import on_constants, real_attribute
 from .table import Function
 
 # Where math's name is not NumPy's. Those that give an int are in _MATH_TO_INTEGER.
-_MATH_NAMES = {name: f"scipy.special.{name}" for name in ("erf", "erfc", "gamma")} | {
+_MATH_NAMES = {
+    "erf": "scipy.special.erf",
+    "erfc": "scipy.special.erfc",
     "lgamma": "scipy.special.gammaln",
     "pow": "float_power",
     "fsum": "sum",
@@ -42,8 +44,7 @@ class _TypeStandIn(type):
         if isinstance(item, Dim) and cls.real_type is int:
             return item
         if isinstance(item, Operand) and (asarray(item).node.varies or cls.real_type is float):
-            element = call("ndarray.item", asarray(item).cast(node_type(cls.real_type)))
-            return element
+            return call("ndarray.item", asarray(item).cast(node_type(cls.real_type)))
         return cls.real_type(*args, **keywords)
 
     def __instancecheck__(cls, item: object) -> bool:
@@ -129,6 +130,8 @@ class LibraryModule(ModuleType):
         if name.startswith("scipy.") and any(key.startswith(f"{name}.") for key in library):
             return LibraryModule(name)
         real = real_attribute(name)
+        if name == "typing":
+            return real
         if isinstance(real, ModuleType):
             return LibraryModule(name if name.startswith("scipy") else f"numpy.{name}")
         if isinstance(real, type) and not name.startswith("random."):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from itertools import pairwise
 from typing import Any
 
 from ..arrays import indexing
@@ -112,7 +111,7 @@ class Ufunc:
         way_round = "give each element its segment's number, and use np.add.at"
         starts = asarray(indices).computed("reduceat with indices", way_round).tolist()
         parts = []
-        for start, stop in pairwise([*starts, None]):
+        for start, stop in zip(starts, [*starts[1:], None], strict=True):
             segment = slice(start, stop if stop is None else max(stop, start + 1))
             parts.append(self.reduce(array[(slice(None),) * axis + (segment,)], axis, dtype, keepdims=True))
         return stored(joined(parts, axis), out)

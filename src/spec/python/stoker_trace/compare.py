@@ -1,0 +1,186 @@
+"""Checks a trace against real NumPy, on random inputs at small dims."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from random import Random
+
+import numpy as np
+
+from .errors import MismatchError, SpecError
+from .graph import formula
+from .graph.evaluate import Evaluator
+from .graph.node import REAL, Values, ancestors, integer_range
+from .plain import run_plain
+from .signature import Tensor
+from .tracing import Spec, Traced, trace_spec
+
+# A comparison may take about a tenth of a second. A node costs Python as much as this many elements.
+_MOST_ELEMENTS = 4_000_000
+_ELEMENTS_FOR_A_NODE = 500
+_SMALL_DIMS = (3, 5, 7, 4, 6, 9, 8, 10, 11, 12, 2, 13, 14, 15, 16, 18, 20, 24)
+_CAPS = (8, 16, 64)  # on all dims, where the graph holds only for large ones
+_TOLERANCE = 1e-5  # of the largest result; a spec that computes in float32 is within it
+
+
+class _NotComparedError(Exception):
+    """Real NumPy cannot run the spec at the dims that were tried."""
+
+
+def checked_trace(spec: Spec) -> Traced:
+    """Raises MismatchError rather than give a graph that real NumPy contradicts."""
+    try:
+        return _checked(spec, symbolic=True)
+    except MismatchError:
+        return _checked(spec, symbolic=False)
+
+
+def _checked(spec: Spec, symbolic: bool) -> Traced:
+    traced = trace_spec(spec, symbolic)
+    cause = "it cannot be made small enough"
+    for small_spec, small, dims in _small_cases(spec, traced, symbolic):
+        try:
+            traced.trace.warnings |= _compare(small_spec, small, dims)
+            return traced
+        except _NotComparedError as error:
+            cause = str(error)
+    traced.trace.warnings[f"the trace was not compared with real NumPy: {cause}", traced.signature.line] = (
+        None
+    )
+    return traced
+
+
+def _small_cases(spec: Spec, traced: Traced, symbolic: bool) -> Iterator[tuple[Spec, Traced, dict[str, int]]]:
+    """Best is the graph itself at other dims; next best, the spec traced again at smaller ones."""
+    for dims in (_small_dims(traced), traced.free_dims()):
+        if _cost(traced, dims) <= _MOST_ELEMENTS:
+            yield spec, traced, dims
+    for cap in _CAPS:
+        capped = {name: cap for name, dim in traced.dims.items() if dim.value > cap and not dim.derived}
+        smaller = replace(spec, settings={**spec.settings, **capped})
+        try:
+            again = trace_spec(smaller, symbolic) if capped else None
+        except Exception:
+            continue
+        if again and _cost(again, dims := _small_dims(again)) <= _MOST_ELEMENTS:
+            yield smaller, again, dims
+
+
+def _small_dims(traced: Traced) -> dict[str, int]:
+    """Values under which the graph holds. They differ where they can, so that swapped axes show."""
+    dims = traced.free_dims()
+    for name in 2 * sorted(dims, key=dims.__getitem__):
+        others = {number for other, number in dims.items() if other != name}
+        multiples = sorted({k * number for number in others for k in (1, 2, 3)})
+        halves = [dims[name] >> shift for shift in reversed(range(dims[name].bit_length() - 1))]
+        for number in (*(n for n in _SMALL_DIMS if n not in others), *sorted({*multiples, *halves})):
+            if number <= max(dims[name], max(_SMALL_DIMS)) and traced.trace.facts.hold_at(
+                dims | {name: number}
+            ):
+                dims[name] = min(number, dims[name])
+                break
+    return dims
+
+
+def _cost(traced: Traced, dims: Mapping[str, int]) -> int:
+    sizes = Evaluator(dims)
+    total = sum(math.prod(sizes.shape(tensor.shape)) for tensor in traced.signature.inputs)
+    total += traced.trace.node_count() * _ELEMENTS_FOR_A_NODE
+    for node in ancestors(traced.results) if total <= _MOST_ELEMENTS else ():
+        loops = dict(enumerate(node.shape))
+        if node.op == "contract":
+            loops |= dict(zip(node.fields["left"], node.args[0].shape, strict=True))
+        total += math.prod(sizes.shape(list(loops.values())))
+    return total
+
+
+def _compare(spec: Spec, traced: Traced, free: Mapping[str, int]) -> dict[tuple[str, int], None]:
+    """Gives the warnings that explain a difference."""
+    bound = {name: int(formula.value_at(size, free)) for name, size in traced.trace.facts.bindings.items()}
+    dims = {**spec.settings, **free, **bound}
+
+    def run(seed: int) -> tuple[list[Values], list[Values]]:
+        try:
+            return run_plain(spec, dims, partial(random_inputs, Random(seed)))
+        except Exception as error:
+            raise _NotComparedError(f"it raises {type(error).__name__}: {error}") from None
+
+    def difference(seed: int) -> str:
+        inputs, expected = run(seed)
+        try:
+            got = Evaluator(free).run(traced.results, inputs)
+        except (IndexError, ValueError, AssertionError) as error:
+            return f"the graph cannot be evaluated: {error}"
+        outputs = zip(traced.signature.outputs, got, expected, strict=True)
+        return next((f"{out.name} {found}" for out, a, b in outputs if (found := first_difference(a, b))), "")
+
+    found = difference(0)
+    if not found:
+        return {}
+    if any(map(first_difference, run(0)[1], run(0)[1])):
+        raise SpecError(
+            "the result changes from run to run; seed the random numbers, and set each element of np.empty",
+            traced.signature.line,
+        )
+    if traced.trace.caveats:
+        return {
+            (f"real NumPy's result differs: {why}", line): None for why, line in traced.trace.caveats.items()
+        }
+    with _without_rounding():
+        if not difference(0):
+            return {}
+    where = ", ".join(f"{name} = {number}" for name, number in dims.items())
+    raise MismatchError(f"the trace differs from real NumPy at {where or 'its own sizes'}: {found}")
+
+
+@contextmanager
+def _without_rounding() -> Iterator[None]:
+    """A spec means real arithmetic, so its float32 steps may be done in float64."""
+    saved = vars(np)["float32"]
+    vars(np)["float32"] = np.float64
+    try:
+        yield
+    finally:
+        vars(np)["float32"] = saved
+
+
+def first_difference(got: Values, expected: Values, tolerance: float = _TOLERANCE) -> str:
+    """Empty if the arrays agree."""
+    if got.shape != expected.shape:
+        return f"has shape {got.shape}, not {expected.shape}"
+    agree = got == expected
+    if expected.dtype == REAL:
+        scale = np.abs(expected[np.isfinite(expected)]).max(initial=0)
+        agree = np.isclose(
+            got, expected, rtol=tolerance, atol=tolerance * min(scale, 1e3) + 1e-12, equal_nan=True
+        )
+    if agree.all():
+        return ""
+    place = tuple(int(k) for k in np.argwhere(~agree)[0]) if got.ndim else ()
+    return f"is {got[place]} at {list(place)}, not {expected[place]}"
+
+
+def random_inputs(random: Random, tensors: list[Tensor]) -> list[Values]:
+    return [_random_input(random, tensor) for tensor in tensors]
+
+
+def _random_input(random: Random, tensor: Tensor) -> Values:
+    shape = formula.values(tensor.shape)
+
+    def uniform() -> Values:
+        # Importing np.random would take longer than the whole comparison.
+        return np.frombuffer(random.randbytes(4 * math.prod(shape)), np.uint32).reshape(shape) / 2**32
+
+    if tensor.type == REAL:
+        low, high = tensor.domain or (-2, 2)
+        low = low if math.isfinite(low) else min(high, 2) - 4
+        high = high if math.isfinite(high) else low + 4
+        entries = uniform() * (high - low) + low
+        return np.where(uniform() < 0.2, -np.inf, entries) if tensor.masked else np.asarray(entries)
+    least, most = integer_range(tensor.type)
+    low, high = tensor.domain or (max(least, -1000), min(most, 1000) + 1)
+    return np.asarray(np.floor(uniform() * (high - low) + low)).astype(tensor.type)
