@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "cli/dims_model.h"
+#include "kernel/expression.h"
 
 namespace stoker {
 namespace {
@@ -13,7 +14,7 @@ namespace {
 constexpr int kTriesPerStride = 128;
 
 // What one turn of a loop is taken to cover, of a dim that the grid does not tell of.
-constexpr double kUsualTile = 64;
+constexpr double kUsualTile = 128;
 
 // A first, a middle and a last tile.
 constexpr double kEnoughTiles = 3;
@@ -31,13 +32,22 @@ struct FreeDim {
   bool spans_blocks = false;
 };
 
+// Whether the dim is absent from the last two axes of every tensor, which are those that kernels tile.
+bool counts_batches(const std::string& name, const Graph& graph) {
+  for (const std::vector<Tensor>* tensors : {&graph.inputs, &graph.outputs})
+    for (const Tensor& tensor : *tensors)
+      for (size_t axis = std::max<size_t>(tensor.shape.size(), 2) - 2; axis < tensor.shape.size(); ++axis)
+        if (names_in_expression(tensor.shape[axis].text()).contains(name)) return false;
+  return true;
+}
+
 class Chooser {
  public:
   Chooser(const KernelFile& file, const Graph& graph, const DeviceInfo& device,
           const std::set<std::string>& kept)
       : model_(file, graph, device), real_(constants_of(file, graph, device.sm_count)), now_(real_) {
     for (const Dim& dim : graph.dims)
-      if (!dim.derived && dim.value > 1 && !kept.contains(dim.name)) add_free_dim(dim);
+      if (!dim.derived && dim.value > 1 && !kept.contains(dim.name)) add_free_dim(dim, graph);
   }
 
   // Fewer blocks change a kernel least, so those dims go first.
@@ -75,8 +85,9 @@ class Chooser {
   }
 
   // A dim's tile is how much of it one block takes: the grid stops shrinking once the dim is that small.
-  void add_free_dim(const Dim& dim) {
+  void add_free_dim(const Dim& dim, const Graph& graph) {
     FreeDim free{dim.name, dim.value};
+    if (counts_batches(dim.name, graph)) free = {dim.name, dim.value, 1, true};
     Constants probe = real_;
     if (with(probe, "SM_COUNT", kCountlessSms)) probe["SM_COUNT"] = kCountlessSms;
     const double most_blocks = model_.at(probe).value_or(Forecast()).blocks;

@@ -33,6 +33,12 @@ bool is_noise(std::string_view line) {
          trim(line).empty();
 }
 
+// Each says that one header or another could not be precompiled or reused, which is no fault of the kernel's.
+bool concerns_precompiled_headers(const std::string& diagnostic) {
+  return holds(diagnostic, "warning #20283-D: PCH") ||
+         (diagnostic.starts_with("Warning #") && holds(diagnostic, "precompiled header"));
+}
+
 // A diagnostic is a line at the margin, and the indented lines under it.
 std::vector<std::string> diagnostics_in(const std::string& log) {
   std::vector<std::string> diagnostics;
@@ -43,6 +49,7 @@ std::vector<std::string> diagnostics_in(const std::string& log) {
     else
       diagnostics.back() += "\n" + line;
   }
+  std::erase_if(diagnostics, concerns_precompiled_headers);
   return diagnostics;
 }
 

@@ -86,8 +86,8 @@ std::vector<std::string> lines_of(const std::string& text) {
 CompileJob make_job(const CompileRequest& request, const Toolkit& toolkit) {
   // Diagnostic 61 is overflow in a constant.
   CompileJob job{.source = source_of(request, toolkit),
-                 .options = {"--std=c++17", "--gpu-architecture=" + request.arch, "--no-source-include",
-                             "--diag-error=61", "--ptxas-options=-v"},
+                 .options = {"--std=c++17", "--gpu-architecture=" + request.arch, "--diag-error=61",
+                             "--ptxas-options=-v"},
                  .kind = request.kind};
   if (request.kind == CodeKind::Ptx) job.options.emplace_back("--generate-line-info");
   for (const std::string& name : kernel_names(request.file.plan))

@@ -42,8 +42,9 @@ std::string fetch(nvrtcProgram program, GetSize get_size, Get get) {
   return bytes;
 }
 
-std::string without_terminator(std::string text) {
-  if (text.ends_with('\0')) text.pop_back();
+// A log is pieced together from several, each with its own terminator.
+std::string without_terminators(std::string text) {
+  std::erase(text, '\0');
   return text;
 }
 
@@ -99,13 +100,13 @@ JobResult Nvrtc::compile(const CompileJob& job, const Path& scratch) const {
     options.insert(options.end(), {"--pch", "--pch-messages=false", scratch_option.c_str()});
 
   nvrtcProgram program = nullptr;
-  require(api_->CreateProgram(&program, job.source.c_str(), kSourceName, 0, nullptr, nullptr));
+  require(api_->CreateProgram(&program, job.source.c_str(), "prelude.cu", 0, nullptr, nullptr));
   const std::unique_ptr<nvrtcProgram, decltype(api_->DestroyProgram)> owner(&program, api_->DestroyProgram);
   for (const std::string& kernel : job.kernels) require(api_->AddNameExpression(program, kernel.c_str()));
   const nvrtcResult outcome = api_->CompileProgram(program, static_cast<int>(options.size()), options.data());
 
   JobResult result{.status = JobStatus::Rejected,
-                   .log = without_terminator(fetch(program, api_->GetProgramLogSize, api_->GetProgramLog))};
+                   .log = without_terminators(fetch(program, api_->GetProgramLogSize, api_->GetProgramLog))};
   if (outcome == NVRTC_ERROR_COMPILATION) return result;
   if (outcome == NVRTC_ERROR_OUT_OF_MEMORY || outcome == NVRTC_ERROR_INTERNAL_ERROR)
     return {.status = JobStatus::GaveUp, .log = "NVRTC failed on this code\n" + result.log};
@@ -113,7 +114,7 @@ JobResult Nvrtc::compile(const CompileJob& job, const Path& scratch) const {
 
   result.status = JobStatus::Compiled;
   result.image = job.kind == CodeKind::Ptx
-                     ? without_terminator(fetch(program, api_->GetPTXSize, api_->GetPTX))
+                     ? without_terminators(fetch(program, api_->GetPTXSize, api_->GetPTX))
                      : fetch(program, api_->GetCUBINSize, api_->GetCUBIN);
   for (const std::string& kernel : job.kernels) {
     const char* symbol = nullptr;

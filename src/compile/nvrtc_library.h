@@ -31,7 +31,7 @@ struct CompileJob {
   CodeKind kind = CodeKind::Cubin;
 };
 
-// What the log and the PTX call the job's source.
+// What the log and the PTX call the kernel file's part of the job's source.
 inline constexpr const char* kSourceName = "stoker-kernel.cu";
 
 enum class JobStatus : uint8_t { Compiled, Rejected, GaveUp };

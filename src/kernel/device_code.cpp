@@ -66,11 +66,12 @@ void refuse_compiler_questions(const Tokens& tokens, const KernelFile& file) {
 }
 
 // The index of the bracket that closes the one at `open`, or the end.
-size_t closing_brace(const Tokens& tokens, size_t open) {
+size_t closing_bracket(const Tokens& tokens, size_t open) {
+  const std::string_view close = tokens[open].text == "{" ? "}" : ")";
   int depth = 0;
   for (size_t i = open; i < tokens.size(); ++i) {
-    if (tokens[i].text == "{") ++depth;
-    if (tokens[i].text == "}" && --depth == 0) return i;
+    if (tokens[i].text == tokens[open].text) ++depth;
+    if (tokens[i].text == close && --depth == 0) return i;
   }
   return tokens.size();
 }
@@ -89,14 +90,38 @@ std::vector<bool> tokens_to_drop(const Tokens& tokens) {
     if (directive_at(tokens, i) == "include" ||
         (directive_at(tokens, i) == "pragma" && text_at(tokens, i + 2) == "once"))
       for (size_t j = i, end = directive_end(tokens, i); j < end; ++j) dropped[j] = true;
+    // No host calls it, and nvcc, unlike NVRTC, would hold its body to what a host can run.
+    if (tokens[i].text == "__host__" &&
+        (text_at(tokens, i + 1) == "__device__" || text_at(tokens, i - 1) == "__device__"))
+      dropped[i] = true;
+    // It would make each of CUDA's math functions ambiguous.
+    if (tokens[i].text == "using" && text_at(tokens, i + 2) == "std" && text_at(tokens, i + 3) == ";")
+      for (size_t j = i; j < i + 4; ++j) dropped[j] = true;
     if (tokens[i].text != "extern" || text_at(tokens, i + 1) != "\"C\"" || declares_intrinsic(tokens, i))
       continue;
     dropped[i] = dropped[i + 1] = true;
     if (text_at(tokens, i + 2) != "{") continue;
-    if (const size_t close = closing_brace(tokens, i + 2); close < tokens.size())
+    if (const size_t close = closing_bracket(tokens, i + 2); close < tokens.size())
       dropped[i + 2] = dropped[close] = true;
   }
   return dropped;
+}
+
+// Whether that token is the `constexpr` in the definition of a function that has no execution space. nvcc
+// takes such a helper for constants; NVRTC refuses it as host code.
+bool starts_plain_constexpr_function(const Tokens& tokens, size_t index) {
+  if (tokens[index].text != "constexpr" || text_at(tokens, index - 1) == "if") return false;
+  const auto is_one_of = [&](size_t i, std::string_view symbols) {
+    return i >= tokens.size() ||
+           (tokens[i].kind == TokenKind::Symbol && symbols.find(tokens[i].text) != std::string_view::npos);
+  };
+  size_t open = index;
+  while (!is_one_of(open, "(=;{[")) ++open;
+  if (text_at(tokens, open) != "(") return false;
+  for (size_t i = open; !is_one_of(i, ";{}"); --i)
+    if (tokens[i].text == "__device__" || tokens[i].text == "__host__") return false;
+  const size_t after = closing_bracket(tokens, open) + 1;
+  return is_one_of(after, "{:-") || text_at(tokens, after) == "const" || text_at(tokens, after) == "noexcept";
 }
 
 std::string body_of(std::string_view code, const Tokens& tokens) {
@@ -104,6 +129,10 @@ std::string body_of(std::string_view code, const Tokens& tokens) {
   std::string body;
   size_t kept_from = 0;
   for (size_t i = 0; i < tokens.size(); ++i) {
+    if (starts_plain_constexpr_function(tokens, i)) {
+      body.append(code.substr(kept_from, tokens[i].begin - kept_from)).append("__device__ ");
+      kept_from = tokens[i].begin;
+    }
     if (!dropped[i]) continue;
     body += code.substr(kept_from, tokens[i].begin - kept_from);
     body.append(line_at(code.substr(tokens[i].begin), tokens[i].end - tokens[i].begin) - 1, '\n');
@@ -130,9 +159,7 @@ std::set<std::string> overloaded_builtins(const Tokens& tokens, const Plan& plan
 // The host's `std` is not for device code, and NVRTC has none. CUDA's own serves both compilers.
 std::string redirect_std(const Tokens& tokens, std::vector<Include>& includes) {
   const auto names_std = [&](size_t i) {
-    return tokens[i].text == "std" && (i == 0 || tokens[i - 1].text != ":") &&
-           ((text_at(tokens, i + 1) == ":" && text_at(tokens, i + 2) == ":") ||
-            (i > 0 && tokens[i - 1].text == "namespace"));
+    return tokens[i].text == "std" && text_at(tokens, i - 1) != ":" && text_at(tokens, i + 1) == ":";
   };
   size_t first = 0;
   while (first < tokens.size() && !names_std(first)) ++first;
@@ -146,6 +173,15 @@ std::string redirect_std(const Tokens& tokens, std::vector<Include>& includes) {
   if (std::ranges::count(includes, "algorithm", &Include::header) > 0)
     add_include(includes, "cuda/std/__algorithm_", 0);
   return "namespace std = ::cuda::std;\n";
+}
+
+// Under nvcc, cuda::ptx takes `unsigned long` where the atomics take `unsigned long long`.
+std::string type_aliases(const Tokens& tokens) {
+  const std::string aliases(embedded_text(kernel_texts(), "aliases.cuh"));
+  for (size_t i = 3; i < tokens.size(); ++i)
+    if (tokens[i].text == "ptx" && tokens[i - 1].text == ":" && tokens[i - 3].text == "cuda")
+      return replace_all(aliases, "= unsigned long long", "= ::cuda::std::uint64_t");
+  return aliases;
 }
 
 std::string declare_constants(const Constants& constants) {
@@ -201,7 +237,7 @@ DeviceCode prepare_device_code(const KernelFile& file, const Constants& constant
   const Tokens tokens = without_comments(tokenize(code));
   refuse_compiler_questions(tokens, file);
   DeviceCode prepared{.includes = read_includes(tokens, file),
-                      .preamble = std::string(embedded_text(kernel_texts(), "aliases.cuh")),
+                      .preamble = type_aliases(tokens),
                       .body = body_of(code, tokens),
                       .epilogue = undefine_macros(tokens)};
   prepared.preamble += redirect_std(tokens, prepared.includes);

@@ -21,6 +21,17 @@ TEST(DeviceCode, LosesIncludesAndLinkageButNoLines) {
   EXPECT_EQ(code.epilogue, "#undef TWO\n");
 }
 
+TEST(DeviceCode, PlainConstexprFunctionsBecomeDeviceCode) {
+  EXPECT_EQ(
+      prepared("using namespace std;\ntemplate <class T> static constexpr T f(T a = g(1)) { return a; }")
+          .body,
+      "\ntemplate <class T> static __device__ constexpr T f(T a = g(1)) { return a; }\n");
+  for (const std::string code :
+       {"__device__ constexpr int f() {}\n", "constexpr __device__ int f() {}\n",
+        "constexpr int a = f(1), b(2);\n", "constexpr dim3 c(3);\n", "if constexpr (a) {}\n"})
+    EXPECT_EQ(prepared(code).body, code);
+}
+
 TEST(DeviceCode, ConstantsAreIntsWhereTheyFit) {
   const std::string preamble =
       prepare_device_code(kernel_file(""), {{"A", 2147483647}, {"B", 2147483648}}).preamble;

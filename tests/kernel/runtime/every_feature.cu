@@ -16,13 +16,16 @@
 */
 // Uses each field of a plan, and names that the host code also has a use for.
 #include <cstdint>
+#include <cuda/ptx>
 #include <type_traits>
 
 #define Launch 3
 constexpr int x = Launch, error = 1, host = 2;
 
-__device__ constexpr int twice(int n) { return 2 * n; }
+constexpr int twice(int n) { return 2 * n; }
 constexpr int WIDE = twice(B);
+
+__host__ __device__ float fast_exp(float v) { return __expf(v); }
 
 __device__ float2 max(float2 a, float2 b) { return {max(a.x, b.x), max(a.y, b.y)}; }
 
@@ -33,8 +36,11 @@ extern "C" __global__ void wait_for_all(int* arrived) {
 
 namespace tiles {
 template <int WIDTH, int DEPTH>
-__global__ void load(int rows, int64_t columns, const float* w, const __grid_constant__ CUtensorMap map) {
+__global__ void __launch_bounds__(twice(WIDTH))
+    load(int rows, int64_t columns, const float* w, const __grid_constant__ CUtensorMap map) {
   static_assert(std::is_same_v<int64_t, long long> && WIDE == 2 * WIDTH);
+  __shared__ uint64_t barrier;
+  cuda::ptx::mbarrier_init(&barrier, twice(rows));
 }
 }  // namespace tiles
 

@@ -14,7 +14,7 @@ from .graph.formula import Formula, Size
 from .graph.node import BOOL, I64, REAL, DType, Node, ancestors, dense
 from .names import ascii_name, code_names
 from .signature import Tensor
-from .tracing import Traced
+from .tracing import DimValue, Traced
 
 # A table is compiled into the kernel.
 MAX_TABLE_COUNT = 1 << 20
@@ -39,6 +39,10 @@ class _Writer:
     def size(self, size: Size) -> int | str:
         size = dense(size)
         return self.expression(formula.text(size)) if isinstance(size, Formula) else size
+
+    def dim(self, name: str, dim: DimValue) -> Json:
+        entry: Json = {"name": self.dims[name], "value": dim.value, "derived": dim.derived}
+        return entry | ({"formula": self.size(dim.size)} if isinstance(dim.size, Formula) else {})
 
     def tensor(self, tensor: Tensor, name: str) -> Json:
         entry: Json = {"name": name, "dtype": tensor.dtype, "shape": list(map(self.size, tensor.shape))}
@@ -73,7 +77,7 @@ def exported(traced: Traced) -> tuple[Json, list[Note]]:
     graph = {
         "name": code_names([signature.name])[signature.name],
         "summary": signature.summary,
-        "dims": [{"name": writer.dims[name], **vars(dim)} for name, dim in traced.dims.items()],
+        "dims": [writer.dim(name, dim) for name, dim in traced.dims.items()],
         "conditions": list(map(writer.expression, traced.trace.facts.conditions())),
         "inputs": [writer.tensor(tensor, writer.inputs[tensor.name]) for tensor in signature.inputs],
         "outputs": [

@@ -31,6 +31,7 @@ _WHOLE_NUMBER_OPS = ("rint", "floor", "ceil", "trunc", "floordiv", "sign")
 class DimValue:
     value: int
     derived: bool
+    size: Size  # in terms of the other dims
 
 
 @dataclass
@@ -86,7 +87,8 @@ def _run(spec: Spec, trace: Trace, symbolic: bool) -> Traced:
         tainted.add(name)
         if name in spec.settings:
             item, is_derived = spec.settings[name], False
-        dims[name] = DimValue(item.formula.value if isinstance(item, Dim) else item, is_derived)
+        size = item.formula if isinstance(item, Dim) else item
+        dims[name] = DimValue(value(size), is_derived, size)
         if is_derived:
             return item
         # Formulas take each dim to be positive, and an axis of 1 broadcasts as no other does.

@@ -1,0 +1,1 @@
+stoker_test(cli stoker_cli)
