@@ -1,0 +1,124 @@
+#include "verify/cases.h"
+
+#include <algorithm>
+#include <random>
+#include <utility>
+
+namespace stoker {
+namespace {
+
+constexpr int64_t kAlignment = 256;
+constexpr int64_t kCellBytes = sizeof(rules::SealedCell);
+
+int64_t aligned(int64_t bytes) { return rules::rounded_up_ratio(bytes, kAlignment) * kAlignment; }
+
+// It changes no result, so it need not come from the seed, which a kernel's author may know.
+uint64_t secret_key() {
+  std::random_device source;
+  return std::uniform_int_distribution<uint64_t>()(source);
+}
+
+}  // namespace
+
+Cases::Cases(const Graph& graph, const Families& families, Machine& machine)
+    : graph_(graph), families_(families), machine_(machine) {
+  for (const Tensor& input : graph.inputs) case_bytes_ += aligned(input.bytes());
+  for (const Tensor& output : graph.outputs) case_bytes_ += aligned(output.count() * kCellBytes);
+
+  // Small cases are all kept, so that several kernels checked with one seed share them.
+  constexpr int64_t kBriefBytes = int64_t{256} << 20;
+  constexpr int64_t kMostBrief = 64;
+  constexpr int64_t kMostLong = 8;
+  constexpr int64_t kHostBytes = int64_t{2} << 30;
+  constexpr int64_t kHostScratchBytes = int64_t{256} << 20;
+  constexpr int64_t kGpuScratchBytes = int64_t{4} << 30;
+  const bool on_host = machine.device().info().emulated;
+  const int64_t free = machine.device().free_bytes();
+  most_brief_ = std::clamp<int64_t>(kBriefBytes / case_bytes_, 1, kMostBrief);
+  most_long_ =
+      std::clamp<int64_t>((on_host ? kHostBytes : free / 3) / case_bytes_, on_host ? 1 : 2, kMostLong);
+  reference_.emplace(graph, machine, on_host ? kHostScratchBytes : std::min(kGpuScratchBytes, free / 8));
+}
+
+const Case& Cases::get(const Trial& trial, Keep keep) {
+  auto slot = std::ranges::find_if(
+      slots_, [&](const Slot& one) { return one.content && one.content->trial == trial; });
+  if (slot == slots_.end()) {
+    slot = free_slot(keep);
+    slot->content.reset();
+    slot->keep = keep;
+    slot->content = make(trial, slot->memory->region().address);
+  } else if (keep == Keep::ForLong && std::ranges::count(slots_, keep, &Slot::keep) < most_long_) {
+    slot->keep = keep;
+  }
+  slots_.splice(slots_.end(), slots_, slot);
+  return *slot->content;  // NOLINT(bugprone-unchecked-optional-access): set on every path above
+}
+
+void Cases::forget_all() {
+  for (Slot& slot : slots_) slot.content.reset();
+}
+
+Cases::Slots::iterator Cases::free_slot(Keep keep) {
+  const auto empty = std::ranges::find_if(slots_, [](const Slot& slot) { return !slot.content; });
+  if (empty != slots_.end()) return empty;
+  if (std::ranges::count(slots_, keep, &Slot::keep) < (keep == Keep::ForLong ? most_long_ : most_brief_)) {
+    std::unique_ptr<Allocation> memory =
+        slots_.empty() ? machine_.require(case_bytes_, "a copy of the inputs and the expected outputs")
+                       : machine_.allocate(case_bytes_);
+    if (memory) return slots_.insert(slots_.end(), {std::move(memory)});
+  }
+  const auto oldest = std::ranges::find(slots_, keep, &Slot::keep);
+  return oldest == slots_.end() ? slots_.begin() : oldest;
+}
+
+Case Cases::make(const Trial& trial, uint64_t address) {
+  Case made{.trial = trial, .key = secret_key()};
+  const auto take = [&](int64_t bytes) {
+    return Region{std::exchange(address, address + aligned(bytes)), bytes};
+  };
+  for (const Tensor& input : graph_.inputs) made.inputs.push_back(take(input.bytes()));
+  for (const Tensor& output : graph_.outputs) made.outputs.push_back({take(output.count() * kCellBytes)});
+
+  constexpr double kShrinkStep = 0.25;
+  constexpr double kMostShrunk = 1.0 / 256;
+  const bool has_scale = !families_[trial.family].traits.repetitive;
+  while (!fill(made) && has_scale && made.shrink > kMostShrunk) made.shrink *= kShrinkStep;
+  return made;
+}
+
+// Whether the spec settles at least half of each output on these inputs.
+bool Cases::fill(Case& made) {
+  for (size_t k = 0; k < graph_.inputs.size(); ++k) {
+    rules::Generate pass = families_.generator(made.trial, k, made.shrink);
+    pass.tensor.address = made.inputs[k].address;
+    machine_.run(pass, graph_.inputs[k].count(), graph_.inputs[k].count());
+  }
+
+  std::vector<rules::Tally> planted(made.outputs.size());
+  const auto seal = [&](size_t k, Window window, const Place& place) {
+    const rules::Seal pass{.lanes = machine_.lanes_over(window.count()),
+                           .node = place.source,
+                           .offset = window.begin - place.first,
+                           .format = format_of(graph_.outputs[k].dtype),
+                           .key = made.key,
+                           .expected = {made.outputs[k].cells.address + window.begin * kCellBytes},
+                           .tallies = machine_.fresh_tallies()};
+    machine_.run(pass, pass.lanes.count, window.count());
+    const rules::Tally seen = machine_.read_tallies();
+    planted[k].judged += seen.judged;
+    planted[k].open += seen.open;
+    planted[k].wrong += seen.wrong;
+    planted[k].squares += seen.squares;
+    planted[k].checksum += seen.checksum;
+  };
+  made.stray = reference_->evaluate(made.inputs, families_[made.trial.family].traits, seal);
+  for (size_t k = 0; k < planted.size(); ++k) {
+    made.outputs[k].checksum = planted[k].checksum;
+    made.outputs[k].sharp = planted[k].wrong > 0 || rules::is_too_noisy(planted[k]);
+  }
+  return !made.stray &&
+         std::ranges::all_of(planted, [](const rules::Tally& seen) { return seen.open <= seen.judged; });
+}
+
+}  // namespace stoker

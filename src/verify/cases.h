@@ -1,0 +1,65 @@
+#pragma once
+
+#include <list>
+
+#include "verify/families.h"
+#include "verify/reference/reference.h"
+
+namespace stoker {
+
+// One output's reference, sealed.
+struct Expected {
+  Region cells;
+  uint64_t checksum = 0;
+  bool sharp = false;  // a planted error of 5% is refused
+};
+
+// A trial's inputs, which no kernel is given, and what the outputs must be.
+struct Case {
+  Trial trial;
+  std::vector<Region> inputs;
+  std::vector<Expected> outputs;
+  uint64_t key = 0;
+  double shrink = 1;            // by which the family was scaled to fit the types
+  std::optional<NodeId> stray;  // set if an index is out of range there, so that no kernel may be tried
+};
+
+// Makes cases, and keeps as many as memory allows.
+class Cases {
+ public:
+  Cases(const Graph& graph, const Families& families, Machine& machine);
+
+  enum class Keep : uint8_t {
+    Briefly,
+    ForLong,  // every candidate will want it
+  };
+
+  // Good until the next call. Throws UserError if the device has no room for even one.
+  const Case& get(const Trial& trial, Keep keep);
+
+  // For when a kernel may have written over them.
+  void forget_all();
+
+ private:
+  struct Slot {
+    std::unique_ptr<Allocation> memory;
+    std::optional<Case> content;
+    Keep keep = Keep::Briefly;
+  };
+  using Slots = std::list<Slot>;
+
+  Slots::iterator free_slot(Keep keep);
+  Case make(const Trial& trial, uint64_t address);
+  bool fill(Case& made);
+
+  const Graph& graph_;
+  const Families& families_;
+  Machine& machine_;
+  std::optional<Reference> reference_;
+  int64_t case_bytes_ = 0;
+  int64_t most_brief_ = 1;
+  int64_t most_long_ = 1;
+  Slots slots_;  // the least recently used first
+};
+
+}  // namespace stoker

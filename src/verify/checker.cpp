@@ -1,0 +1,180 @@
+#include "verify/checker.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+namespace stoker {
+namespace {
+
+constexpr uint64_t kStandardSeed = 1'000'000;
+constexpr size_t kMostCounterexamples = 4;
+
+// As floats: NaN, a huge number (NaN in f16), and an ordinary one. A right answer can equal only one.
+constexpr std::array<uint8_t, 3> kPoisons{0xff, 0x7f, 0xc3};
+
+// Tensors are promised no more alignment than this.
+constexpr int64_t kLeastAlignment = 16;
+
+Arrangement arrangement_for(size_t turn) {
+  return {kPoisons[turn % kPoisons.size()], turn % 4 == 3 ? kLeastAlignment : 0};
+}
+
+// Long enough for a very naive kernel, and short enough that a hang costs little.
+double timeout_for(const Graph& graph, const DeviceInfo& device) {
+  const Work work = count_work(graph);
+  if (device.emulated) {
+    constexpr double kSlowestOperationsPerSecond = 1e5;
+    return 30 + (work.bytes + work.matrix_operations + work.other_operations) / kSlowestOperationsPerSecond;
+  }
+  constexpr double kMostTimesTheFloor = 1e4;
+  return 3 + std::min(kMostTimesTheFloor * floor_us(work, device) * 1e-6, 120.0);
+}
+
+}  // namespace
+
+Verdict verdict_of(const Fault& fault) {
+  return {fault.reason == Reason::Unsupported ? Outcome::Unknown : Outcome::Fail, fault.reason, fault.detail};
+}
+
+bool can_keep_state(const Binary& binary) {
+  const auto holds = [&](std::string_view text) { return binary.image.find(text) != std::string::npos; };
+  switch (binary.kind) {
+    case CodeKind::Ptx: return holds(".global .");  // a declaration; instructions have no space there
+    case CodeKind::Cubin: return holds(".nv.global");
+    case CodeKind::HostLibrary: break;
+  }
+  return true;
+}
+
+Checker::Checker(const Graph& graph, Machine& machine)
+    : graph_(graph),
+      machine_(machine),
+      families_(graph),
+      stage_(graph, machine),
+      timeout_seconds_(timeout_for(graph, machine.device().info())) {}
+
+Cases& Checker::cases() { return cases_ ? *cases_ : cases_.emplace(graph_, families_, machine_); }
+
+Verdict Checker::check(const Program& program, Depth depth, uint64_t seed) {
+  auto loaded = device().load(program.binary);
+  if (const auto* fault = std::get_if<Fault>(&loaded)) return verdict_of(*fault);
+  Module& module = *std::get<std::unique_ptr<Module>>(loaded);
+
+  for (const Trial& trial : std::deque(counterexamples_)) {
+    Verdict verdict =
+        try_case(module, program, cases().get(trial, Cases::Keep::ForLong), arrangement_for(trial.family));
+    if (!verdict.passed()) return verdict;
+  }
+  if (depth == Depth::Screen) return try_case(module, program, standard_case(0), {});
+  return try_every_family(module, program, seed);
+}
+
+Verdict Checker::try_every_family(Module& module, const Program& program, uint64_t seed) {
+  // An output that depends on no input has but one answer, which every trial demands.
+  const std::vector<NodeFacts> facts = find_facts(graph_, {});
+  std::vector<bool> proven;
+  for (const Tensor& output : graph_.outputs) proven.push_back(!facts[output.node].from_inputs);
+
+  for (size_t family = 0; family < families_.count(); ++family) {
+    const Case& trial = cases().get({family, seed}, Cases::Keep::Briefly);
+    if (family == 0) require_indices_in_range(trial);
+    if (trial.stray) continue;
+    if (Verdict verdict = try_case(module, program, trial, arrangement_for(family)); !verdict.passed())
+      return verdict;
+    for (size_t k = 0; k < proven.size(); ++k) proven[k] = proven[k] || trial.outputs[k].sharp;
+  }
+  if (can_keep_state(program.binary))
+    if (Verdict verdict = try_for_state(module, program, seed); !verdict.passed()) return verdict;
+
+  for (size_t k = 0; k < proven.size(); ++k)
+    if (!proven[k])
+      return {
+          Outcome::Unknown, Reason::Unsupported,
+          fmt::format(
+              "nothing wrong was seen, but no input that was tried would show an error of 5% in '{}': it is "
+              "always zero, infinite, or lost in rounding. State the inputs' domains",
+              graph_.outputs[k].name)};
+  return {.outcome = Outcome::Pass};
+}
+
+// A kernel that remembers an answer is given inputs that look the same, and one that counts is kept going.
+Verdict Checker::try_for_state(Module& module, const Program& program, uint64_t seed) {
+  constexpr size_t kRepeats = 16;
+  for (size_t turn = 0; turn <= kRepeats; ++turn) {
+    const Case& trial = cases().get({0, seed, turn == kRepeats}, Cases::Keep::Briefly);
+    if (trial.stray) continue;
+    Verdict verdict = try_case(module, program, trial, {kPoisons[turn % kPoisons.size()]});
+    if (verdict.passed()) continue;
+    verdict.detail += ". It was right on earlier calls: a kernel must keep nothing from one call to the next";
+    return verdict;
+  }
+  return {.outcome = Outcome::Pass};
+}
+
+Verdict Checker::try_case(Module& module, const Program& program, const Case& trial,
+                          const Arrangement& arrangement) {
+  const auto call = prepare(module, program, &trial, arrangement);
+  if (const auto* fault = std::get_if<Fault>(&call)) return verdict_of(*fault);
+  Verdict verdict = judge(trial, device().run(std::get<Call>(call)));
+  if (!verdict.passed() && arrangement.shift != 0 && verdict.reason == Reason::Misaligned)
+    verdict.detail += fmt::format(". Tensors are aligned to {} bytes, and no more", kLeastAlignment);
+  return verdict;
+}
+
+const Case& Checker::standard_case(int which) {
+  const Case& standard = cases().get({0, kStandardSeed + which}, Cases::Keep::ForLong);
+  require_indices_in_range(standard);
+  return standard;
+}
+
+void Checker::require_indices_in_range(const Case& standard) const {
+  if (!standard.stray) return;
+  throw UserError(fmt::format(
+      "{}, line {}: an index is out of range on ordinary inputs. State the domain of the input that "
+      "it comes from, as in \"i32[M] in 0..V\"",
+      graph_.name, graph_.nodes[*standard.stray].line));
+}
+
+std::variant<Call, Fault> Checker::prepare(Module& module, const Program& program, const Case* trial,
+                                           const Arrangement& arrangement) {
+  if (auto fault = stage_.set(trial, program.launches.workspace_bytes, arrangement)) return *fault;
+  if (trial == nullptr && !has_indices_) fill_indices();
+  has_indices_ = trial == nullptr;
+  return Call{module, program.launches, stage_.bindings(), timeout_seconds_};
+}
+
+// Indices and lengths steer a kernel, so even an estimate needs them inside their domains.
+void Checker::fill_indices() {
+  for (size_t k = 0; k < graph_.inputs.size(); ++k) {
+    const Tensor& input = graph_.inputs[k];
+    if (is_float(input.dtype) || !input.domain) continue;
+    rules::Generate pass = families_.generator({0, kStandardSeed}, k, 1);
+    pass.tensor.address = stage_.bindings().at(input.name).region.address;
+    machine_.run(pass, input.count(), input.count());
+  }
+}
+
+Verdict Checker::judge(const Case& trial, std::optional<Fault> fault) {
+  if (!fault) fault = stage_.inspect(trial);
+  if (!fault) return {.outcome = Outcome::Pass};
+
+  Verdict verdict = verdict_of(*fault);
+  const Trial& inputs = trial.trial;
+  verdict.detail += fmt::format(" (input family '{}'{}{}, seed {})", families_[inputs.family].name,
+                                trial.shrink == 1 ? "" : fmt::format(" over {}", 1 / trial.shrink),
+                                inputs.twin ? " with one element changed" : "", inputs.seed);
+  if (fault->reason == Reason::Mismatch && inputs.family != 0) {
+    std::erase(counterexamples_, inputs);
+    counterexamples_.push_front(inputs);
+    if (counterexamples_.size() > kMostCounterexamples) counterexamples_.pop_back();
+  }
+  // Either may be the sign of a wild write, which can have hit anything.
+  if (!device().info().emulated &&
+      (fault->reason == Reason::OutOfBounds || fault->reason == Reason::InputModified))
+    cases().forget_all();
+  return verdict;
+}
+
+}  // namespace stoker

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <deque>
+
+#include "verify/stage.h"
+#include "verify/verdict.h"
+
+namespace stoker {
+
+// Decides whether kernels compute one graph. docs/checking.md says how.
+class Checker {
+ public:
+  // The graph and the machine must outlive it. Throws UserError, here or at the first check, if the graph's
+  // tensors are too large for the device.
+  Checker(const Graph& graph, Machine& machine);
+
+  Verdict check(const Program& program, Depth depth, uint64_t seed);
+
+  // The rest is for timing, which makes its own calls and has them inspected.
+
+  // One of a few standard trials, whose reference is kept.
+  const Case& standard_case(int which);
+
+  // Gives the call the trial's inputs. With no trial they are whatever is cheapest, for an estimate.
+  std::variant<Call, Fault> prepare(Module& module, const Program& program, const Case* trial,
+                                    const Arrangement& arrangement);
+
+  // Of the last call, which ended with that fault or with none.
+  Verdict judge(const Case& trial, std::optional<Fault> fault);
+
+  Device& device() const { return machine_.device(); }
+
+ private:
+  Cases& cases();
+  Verdict try_case(Module& module, const Program& program, const Case& trial, const Arrangement& arrangement);
+  Verdict try_every_family(Module& module, const Program& program, uint64_t seed);
+  Verdict try_for_state(Module& module, const Program& program, uint64_t seed);
+  void require_indices_in_range(const Case& standard) const;
+  void fill_indices();
+
+  const Graph& graph_;
+  Machine& machine_;
+  Families families_;
+  Stage stage_;
+  std::optional<Cases> cases_;  // not made for estimates alone, which are taken at any dims
+  std::deque<Trial> counterexamples_;
+  double timeout_seconds_;
+  bool has_indices_ = false;
+};
+
+// A fault of what the emulator does not model is no verdict on the kernel.
+Verdict verdict_of(const Fault& fault);
+
+// Whether the code has variables that outlive a call.
+bool can_keep_state(const Binary& binary);
+
+}  // namespace stoker

@@ -1,0 +1,218 @@
+#include "verify/families.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "verify/rows.h"
+
+namespace stoker {
+namespace {
+
+using rules::Generate;
+using rules::Masking;
+using rules::Pattern;
+
+// The deviation of a wide integer with no stated domain.
+constexpr double kIntegerScale = 100;
+
+// The least value of the type that is not below `bound`.
+double first_from(double bound, const rules::Format& format) {
+  if (format.bytes == 8) return bound;
+  const double step = rules::spacing(bound, format);
+  return std::ceil(bound / step) * step;
+}
+
+void set_real_domain(Generate& pass, const std::optional<Domain>& domain) {
+  const rules::Format& format = pass.tensor.format;
+  pass.low = -format.largest;
+  pass.high = format.largest;
+  if (!domain) return;
+  if (domain->low > pass.low) pass.low = first_from(domain->low, format);
+  if (domain->high <= pass.high)
+    pass.high = -first_from(-std::nextafter(domain->high, -rules::kInfinity), format);
+}
+
+void set_integer_domain(Generate& pass, const std::optional<Domain>& domain) {
+  const rules::Format& format = pass.tensor.format;
+  const bool is_signed = format.kind == rules::Kind::Signed;
+  pass.high_bits =
+      format.kind == rules::Kind::Bool ? 1 : ~uint64_t{0} >> (64 - 8 * format.bytes + (is_signed ? 1 : 0));
+  pass.low_bits = is_signed ? ~pass.high_bits : 0;
+  pass.high = static_cast<double>(pass.high_bits);
+  pass.low = static_cast<double>(static_cast<int64_t>(pass.low_bits));
+  if (!domain) return;
+  const auto bits = [](double whole) {
+    return whole < 0 ? static_cast<uint64_t>(static_cast<int64_t>(whole)) : static_cast<uint64_t>(whole);
+  };
+  const double low = std::ceil(domain->low);
+  const double end = std::ceil(domain->high);
+  if (low > pass.high || end <= pass.low) {
+    pass.high = -rules::kInfinity;
+    return;
+  }
+  if (low > pass.low) {
+    pass.low = low;
+    pass.low_bits = bits(low);
+  }
+  if (end < pass.high + 1) {
+    pass.high = end - 1;
+    pass.high_bits = bits(end) - 1;
+  }
+}
+
+Generate blank_for(const Tensor& input) {
+  Generate pass{.tensor = {.format = format_of(input.dtype)}};
+  (is_float(input.dtype) ? set_real_domain : set_integer_domain)(pass, input.domain);
+  if (input.domain && pass.low > pass.high)
+    throw UserError(fmt::format("'{}' can have no value: {} has none in {}..{}", input.name,
+                                dtype_name(input.dtype), input.domain->low, input.domain->high));
+  return pass;
+}
+
+bool is_bounded(const Tensor& input) {
+  return input.domain && std::isfinite(input.domain->high - input.domain->low);
+}
+
+// Neither an index nor a packed byte has a size to scale.
+bool is_code(const Tensor& input) {
+  return !is_float(input.dtype) && (is_bounded(input) || dtype_bytes(input.dtype) == 1);
+}
+
+bool is_reached(const Graph& graph, size_t input, Reach reach) {
+  if (reach == Reach::All) return true;
+  const auto largest = std::ranges::max_element(graph.inputs, {}, &Tensor::count);
+  return (&*largest == &graph.inputs[input]) == (reach == Reach::Largest);
+}
+
+}  // namespace
+
+Families::Families(const Graph& graph) : graph_(graph), rows_(find_reduced_rows(graph)) {
+  for (const Tensor& input : graph.inputs) blanks_.push_back(blank_for(input));
+  families_.push_back({.name = "standard", .pattern = Pattern::Uniform});
+  add_scaled();
+  add_along_rows();
+  add_special();
+}
+
+void Families::add_scaled() {
+  if (std::ranges::all_of(graph_.inputs, is_code)) return;
+  const bool has_exp = std::ranges::any_of(
+      graph_.nodes, [](const Node& node) { return node.op == Op::Exp || node.op == Op::Exp2; });
+  families_.push_back({.name = "4x", .scale = 4});
+  families_.push_back({.name = "x/1024", .scale = 1.0 / 1024});
+  if (has_exp) families_.push_back({.name = "16x", .scale = 16});
+  families_.push_back({.name = "64x", .scale = 64, .wide_integers = true});
+  families_.push_back({.name = "4x-200", .scale = 4, .offset = -200});
+  families_.push_back({.name = "abs(x)", .pattern = Pattern::Positive});
+  families_.push_back({.name = "x+8", .offset = 8});
+  if (std::ranges::count_if(graph_.inputs, is_float, &Tensor::dtype) > 1)
+    families_.push_back({.name = "opposed", .pattern = Pattern::Positive, .offset = 4, .opposed = true});
+  if (std::ranges::count(graph_.nodes, Combine::Prod, &Node::combine) > 0)
+    families_.push_back({.name = "near one", .scale = 1.0 / 128, .offset = 1});
+}
+
+void Families::add_along_rows() {
+  size_t directions = 0;
+  int64_t longest = 0;
+  for (const std::vector<rules::Row>& rows : rows_) {
+    directions = std::max(directions, rows.size());
+    if (!rows.empty()) longest = std::max(longest, rows[0].length);
+  }
+  if (directions == 0) return;
+  families_.push_back({.name = "last spike", .pattern = Pattern::LastSpike});
+  for (size_t direction = 0; direction < std::min<size_t>(directions, 2); ++direction)
+    families_.push_back({.name = direction == 0 ? "spike" : "spike across",
+                         .pattern = Pattern::Spike,
+                         .direction = direction});
+
+  // A product of two sparse inputs is nearly all zeros, and a sum of two needs both to be sparse.
+  const bool several = graph_.inputs.size() > 1;
+  const auto add_sparse = [&](int64_t nonzeros, Reach reach, std::string_view where) {
+    families_.push_back({.name = fmt::format("{} in a row{}", nonzeros, where),
+                         .pattern = Pattern::Sparse,
+                         .scale = 4,
+                         .nonzeros = nonzeros,
+                         .reach = reach});
+  };
+  constexpr int64_t kFewest = 8;
+  constexpr int64_t kRung = 64;
+  add_sparse(kFewest, Reach::All, "");
+  if (several) add_sparse(kFewest, Reach::Largest, " of the largest input");
+  if (several) add_sparse(kFewest, Reach::AllButLargest, " of the smaller inputs");
+  for (int64_t nonzeros = kRung; nonzeros * kRung < longest; nonzeros *= kRung) {
+    add_sparse(nonzeros, Reach::All, "");
+    if (several) add_sparse(nonzeros, Reach::Largest, " of the largest input");
+  }
+}
+
+void Families::add_special() {
+  families_.push_back({.name = "ties", .pattern = Pattern::Ties, .traits = {.repetitive = true}});
+
+  const auto allows_whole = [](const Generate& pass) {
+    return !rules::is_real(pass.tensor.format) || (pass.low <= -2 && pass.high >= 2);
+  };
+  const bool exact = keeps_whole_numbers(graph_) && std::ranges::all_of(blanks_, allows_whole);
+  constexpr int64_t kFewEnoughToBeExact = 32;
+  families_.push_back({.name = "whole numbers",
+                       .pattern = Pattern::Whole,
+                       .nonzeros = exact ? kFewEnoughToBeExact : 0,
+                       .traits = {.whole = exact, .repetitive = true}});
+
+  if (std::ranges::any_of(graph_.inputs,
+                          [](const Tensor& input) { return is_bounded(input) || !is_float(input.dtype); }))
+    families_.push_back(
+        {.name = "ends of the domain", .pattern = Pattern::Ends, .traits = {.repetitive = true}});
+  if (std::ranges::any_of(graph_.inputs, &Tensor::masked)) {
+    families_.push_back({.name = "masked", .pattern = Pattern::Uniform, .masking = Masking::Scattered});
+    families_.push_back(
+        {.name = "masked from the start", .pattern = Pattern::Uniform, .masking = Masking::Leading});
+  }
+}
+
+Generate Families::generator(const Trial& trial, size_t input, double shrink) const {
+  const Tensor& tensor = graph_.inputs[input];
+  const Family& family =
+      is_reached(graph_, input, families_[trial.family].reach) ? families_[trial.family] : families_[0];
+  const std::vector<rules::Row>& rows = rows_[input];
+
+  Generate pass = blanks_[input];
+  pass.seed = rules::hash(rules::hash(trial.seed, trial.family), input);
+  pass.pattern = family.pattern;
+  pass.row = rows.empty() ? rules::Row{1, tensor.count()} : rows[family.direction % rows.size()];
+  pass.nonzeros = rows.empty() ? 0 : family.nonzeros;
+  if (family.pattern == Pattern::Sparse) pass.nonzeros = std::min(pass.nonzeros, (pass.row.length + 1) / 2);
+  if (tensor.masked) pass.masking = family.masking;
+  if (trial.twin)
+    pass.changed =
+        std::min(tensor.count() / 4 + rules::random_below(rules::hash(~pass.seed, 1), tensor.count() / 2 + 1),
+                 tensor.count() - 1);
+
+  const bool first_real = &*std::ranges::find_if(graph_.inputs.begin(), graph_.inputs.end() - 1, is_float,
+                                                 &Tensor::dtype) == &tensor;
+  const double factor = family.opposed && !first_real ? -shrink : shrink;
+  pass.scale = family.scale * factor;
+  pass.offset = family.offset * factor;
+
+  const bool over_domain = family.pattern == Pattern::Uniform || family.pattern == Pattern::Ends;
+  const bool along_rows = family.pattern == Pattern::Spike || family.pattern == Pattern::LastSpike;
+  if (along_rows && rows.empty()) pass.pattern = Pattern::Normal;
+  if (is_float(tensor.dtype)) {
+    if (over_domain && !is_bounded(tensor)) pass.pattern = Pattern::Normal;
+  } else if (is_code(tensor)) {
+    if (along_rows || family.pattern == Pattern::Normal || family.pattern == Pattern::Positive)
+      pass.pattern = Pattern::Uniform;
+    // All true, as the sparse families are nearly all false.
+    if (tensor.dtype == DType::Bool && family.offset > 0) pass.pattern = Pattern::Normal;
+  } else if (family.wide_integers && shrink == 1) {
+    pass.pattern = Pattern::Uniform;
+  } else {
+    if (family.pattern == Pattern::Uniform) pass.pattern = Pattern::Normal;
+    pass.scale = std::copysign(std::max(std::abs(pass.scale) * kIntegerScale, 1.0), pass.scale);
+    pass.offset *= kIntegerScale;
+  }
+  return pass;
+}
+
+}  // namespace stoker

@@ -1,0 +1,62 @@
+#pragma once
+
+// The kinds of input on which a kernel is tried. docs/checking.md says what each one exposes.
+
+#include <string>
+#include <vector>
+
+#include "verify/reference/facts.h"
+#include "verify/rules/generate.h"
+
+namespace stoker {
+
+// Which inputs follow a family's pattern. The others are standard.
+enum class Reach : uint8_t { All, Largest, AllButLargest };
+
+struct Family {
+  std::string name;
+  rules::Pattern pattern = rules::Pattern::Normal;
+  double scale = 1;
+  double offset = 0;
+  bool opposed = false;  // negated in every real input but the first
+  int64_t nonzeros = 0;
+  Reach reach = Reach::All;
+  size_t direction = 0;  // which of an input's reduced rows it works along
+  rules::Masking masking = rules::Masking::None;
+  bool wide_integers = false;
+  InputTraits traits;
+};
+
+// One set of inputs.
+struct Trial {
+  size_t family = 0;  // the first is the standard one, on which kernels are timed
+  uint64_t seed = 0;
+  bool twin = false;  // differs in one element of each input from the trial without this
+
+  bool operator==(const Trial& other) const = default;
+};
+
+// The families that are worth running on one graph.
+class Families {
+ public:
+  // Throws UserError if an input's type has no value in its domain.
+  explicit Families(const Graph& graph);
+
+  size_t count() const { return families_.size(); }
+  const Family& operator[](size_t index) const { return families_[index]; }
+
+  // The pass that fills an input, but for its address. `shrink` scales the values down.
+  rules::Generate generator(const Trial& trial, size_t input, double shrink) const;
+
+ private:
+  void add_scaled();
+  void add_along_rows();
+  void add_special();
+
+  const Graph& graph_;
+  std::vector<std::vector<rules::Row>> rows_;
+  std::vector<rules::Generate> blanks_;  // with each input's type and domain
+  std::vector<Family> families_;
+};
+
+}  // namespace stoker

@@ -1,0 +1,169 @@
+#pragma once
+
+// The passes that hold a kernel's work against the reference.
+
+#include "verify/rules/format.h"
+#include "verify/rules/walk.h"
+
+namespace stoker::rules {
+
+// The standard deviation of the error allowed in an output, for a finite real.
+STOKER_SHARED double allowed_deviation(Cell want, const Format& format) {
+  const double step = spacing(want.v, format);
+  // With no arithmetic there is one rounding to nearest, and a little more for one on the way.
+  if (want.e == 0) return step * (0.5625 / kMostDeviations);
+  const double usual = sqrt(want.e + step * step * (1.0 / 12));
+  // Eight deviations of an 8-bit float's rounding would be a quarter of the value.
+  return format.bytes == 1 ? smaller(usual, sqrt(want.e) + step * (0.5 / kMostDeviations)) : usual;
+}
+
+constexpr double kWrong = kInfinity;
+
+// The square of the error in deviations, or kWrong. `want` is not open.
+STOKER_SHARED double squared_score(double got, Cell want, const Format& format) {
+  if (!is_real(format)) {
+    if (bits_of(got) == bits_of(want.v)) return 0;
+    const double gap = number_of({got, 0}, format) - number_of(want, format);
+    const bool is_value = format.kind != Kind::Bool || bits_of(got) <= 1;
+    return is_value && want.e > 0 && gap * gap <= want.e ? 0 : kWrong;
+  }
+  if (got == want.v || (is_nan(got) && is_nan(want.v))) return 0;
+  if (!is_finite(got) || !is_finite(want.v)) return kWrong;
+  if (got == 0 && fabs(want.v) < smallest_normal(format)) return 0;
+  const double step = spacing(want.v, format);
+  const double usual = squared(got - want.v) / (want.e + step * step * (1.0 / 12));
+  if (want.e > 0 && format.bytes > 1) return usual <= squared(kMostDeviations) ? usual : kWrong;
+  return fabs(got - want.v) <= kMostDeviations * allowed_deviation(want, format) ? smaller(usual, 3.0)
+                                                                                 : kWrong;
+}
+
+STOKER_SHARED void count_score(Tally& seen, double score, int64_t index) {
+  ++seen.judged;
+  if (score < kWrong) {
+    seen.squares += static_cast<uint32_t>(score * (1 / kSquareUnit));
+  } else {
+    ++seen.wrong;
+    seen.first_inverted = larger(seen.first_inverted, ~static_cast<uint64_t>(index));
+  }
+}
+
+STOKER_SHARED double root_mean_square(const Tally& seen) {
+  return sqrt(static_cast<double>(seen.squares) * kSquareUnit / static_cast<double>(seen.judged));
+}
+
+// The limit leaves room for chance in a short output.
+STOKER_SHARED double most_root_mean_square(const Tally& seen) {
+  return 2 + 6 / static_cast<double>(seen.judged);
+}
+
+STOKER_SHARED bool is_too_noisy(const Tally& seen) {
+  return seen.judged > 0 && root_mean_square(seen) > most_root_mean_square(seen);
+}
+
+// Kept under a key, the reference is of no use to a kernel that finds it.
+struct alignas(16) SealedCell {
+  uint64_t v;
+  uint64_t e;
+};
+
+STOKER_SHARED Cell unsealed(SealedCell sealed, uint64_t key) {
+  return {from_bits(sealed.v ^ key), from_bits(sealed.e ^ key)};
+}
+
+// Stores part of an output's reference, and scores a planted error against it. An item for each lane.
+struct Seal {
+  static constexpr const char* kName = "Seal";
+  Lanes lanes;
+  Source node;
+  int64_t offset = 0;  // into the node
+  Format format;       // of the output
+  uint64_t key = 0;
+  Array<SealedCell> expected;
+  Array<Tally> tallies;
+};
+
+STOKER_SHARED bool is_beyond_type(Cell c, const Format& format) {
+  if (!is_finite(c.v)) return !is_nan(c.v) && !has_infinity(format);
+  const double size = fabs(c.v);
+  return size > format.largest / 2 && size + smaller(kMostDeviations * deviation(c), size) >=
+                                          format.largest + spacing(format.largest, format) / 2;
+}
+
+STOKER_SHARED void run(const Seal& pass, int64_t item) {
+  constexpr double kPlantedError = 1.05;
+  const Format format = pass.format;
+  const Stretch stretch = stretch_of(pass.lanes, item);
+  Tally seen;
+  for (int64_t i = stretch.begin; i < stretch.end; i += stretch.step) {
+    Cell want = load(pass.node, pass.offset + i);
+    if (is_marked(want) || (is_real(format) && is_beyond_type(want, format))) want.e = kOpen;
+    const SealedCell sealed{bits_of(want.v) ^ pass.key, bits_of(want.e) ^ pass.key};
+    pass.expected[i] = sealed;
+    seen.checksum += sealed.v + 3 * sealed.e;
+    if (is_open(want)) {
+      ++seen.open;
+    } else if (is_real(format)) {
+      // An 8-bit float may be too coarse to show 5%.
+      const double error =
+          larger(fabs(want.v) * (kPlantedError - 1), format.bytes == 1 ? spacing(want.v, format) : 0);
+      const bool can_be_scaled = is_finite(want.v) && want.v != 0;
+      count_score(seen, can_be_scaled ? squared_score(nearest(want.v + error, format), want, format) : 0, i);
+    } else {
+      const double number = number_of(want, format);
+      const bool refused = number != 0 && deviation(want) < larger(fabs(number) * (kPlantedError - 1), 1.0);
+      count_score(seen, refused ? kWrong : 0, i);
+    }
+  }
+  report(seen, pass.tallies, item);
+}
+
+// An item for each lane.
+struct Compare {
+  static constexpr const char* kName = "Compare";
+  Lanes lanes;
+  Source output;
+  uint64_t key = 0;
+  Array<SealedCell> expected;
+  Array<Tally> tallies;
+};
+
+STOKER_SHARED void run(const Compare& pass, int64_t item) {
+  const Source output = pass.output;
+  const Stretch stretch = stretch_of(pass.lanes, item);
+  Tally seen;
+  for (int64_t i = stretch.begin; i < stretch.end; i += stretch.step) {
+    const SealedCell sealed = pass.expected[i];
+    const double got = decode(load_bits(output, i), output.format);
+    seen.checksum += sealed.v + 3 * sealed.e;
+    const Cell want = unsealed(sealed, pass.key);
+    if (!is_open(want)) count_score(seen, squared_score(got, want, output.format), i);
+  }
+  report(seen, pass.tallies, item);
+}
+
+// Finds the first byte in which two arrays differ. They are 16-byte aligned. An item for each lane.
+struct Differ {
+  static constexpr const char* kName = "Differ";
+  Lanes lanes;  // over pieces of 16 bytes, the last of which may be short
+  int64_t bytes = 0;
+  Array<SealedCell> one, other;
+  Array<Tally> tallies;
+};
+
+STOKER_SHARED void run(const Differ& pass, int64_t item) {
+  const Stretch stretch = stretch_of(pass.lanes, item);
+  Tally seen;
+  for (int64_t i = stretch.begin; i < stretch.end && seen.wrong == 0; i += stretch.step) {
+    if (16 * i + 16 <= pass.bytes) {
+      const SealedCell a = pass.one[i];
+      const SealedCell b = pass.other[i];
+      if (a.v == b.v && a.e == b.e) continue;
+    }
+    for (int64_t k = 16 * i; k < smaller(16 * i + 16, pass.bytes); ++k)
+      if (Array<uint8_t>{pass.one.address}[k] != Array<uint8_t>{pass.other.address}[k])
+        count_score(seen, kWrong, k);
+  }
+  report(seen, pass.tallies, item);
+}
+
+}  // namespace stoker::rules

@@ -1,0 +1,166 @@
+#include "verify/stage.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+#include "base/text.h"
+
+namespace stoker {
+namespace {
+
+constexpr int64_t kGuardBytes = 16384;
+constexpr int64_t kMarginBytes = 2 * kGuardBytes + 256;  // with room to shift
+constexpr const char* kWorkspace = "workspace";
+
+std::array<Region, 2> guards_of(Region region) {
+  return {{{region.address - kGuardBytes, kGuardBytes}, {region.address + region.bytes, kGuardBytes}}};
+}
+
+std::string element_name(const Tensor& tensor, int64_t index) {
+  if (tensor.shape.empty()) return tensor.name;
+  return fmt::format("{}[{}]", tensor.name,
+                     fmt::join(boxes_of(values_of(tensor.shape), {index, index + 1})[0].corner, ", "));
+}
+
+std::string value_text(double value, const rules::Format& format) {
+  if (rules::is_real(format)) return fmt::format("{:.{}g}", value, std::clamp(2 * format.bytes + 1, 6, 17));
+  const uint64_t bits = rules::bits_of(value);
+  return format.kind == rules::Kind::Signed ? std::to_string(static_cast<int64_t>(bits))
+                                            : std::to_string(bits);
+}
+
+}  // namespace
+
+Stage::Stage(const Graph& graph, Machine& machine) : graph_(graph), machine_(machine) {
+  for (const std::vector<Tensor>* tensors : {&graph.inputs, &graph.outputs})
+    for (const Tensor& tensor : *tensors)
+      memory_[tensor.name] = machine.require(tensor.bytes() + kMarginBytes, "'" + tensor.name + "'");
+}
+
+std::optional<Fault> Stage::set(const Case* inputs, int64_t workspace_bytes, const Arrangement& arrangement) {
+  Device& device = machine_.device();
+  std::unique_ptr<Allocation>& workspace = memory_[kWorkspace];
+  if (!workspace || workspace->region().bytes - kMarginBytes < workspace_bytes) {
+    workspace.reset();
+    if (workspace_bytes <= device.info().memory_bytes)
+      workspace = machine_.allocate(workspace_bytes + kMarginBytes);
+    if (!workspace)
+      return Fault{Reason::LaunchError,
+                   fmt::format("the plan wants {} of workspace, and the device has {} free",
+                               format_bytes(static_cast<double>(workspace_bytes)),
+                               format_bytes(static_cast<double>(device.free_bytes())))};
+  }
+
+  poison_ = arrangement.poison;
+  const auto place = [&](const std::string& name, int64_t bytes, int64_t shift) {
+    return Region{memory_.at(name)->region().address + kGuardBytes + shift, bytes};
+  };
+  const auto bind_garbage = [&](const std::string& name, Region region) {
+    bindings_[name] = {.region = region, .writable = true};
+    if (inputs != nullptr)
+      device.fill({region.address - kGuardBytes, region.bytes + 2 * kGuardBytes}, poison_);
+  };
+  for (size_t k = 0; k < graph_.inputs.size(); ++k) {
+    const Tensor& input = graph_.inputs[k];
+    const Region region = place(input.name, input.bytes(), arrangement.shift);
+    bindings_[input.name] = {.region = region, .defined = true};
+    if (inputs == nullptr) continue;
+    for (const Region guard : guards_of(region)) device.fill(guard, poison_);
+    device.copy(inputs->inputs[k], region.address);
+  }
+  for (const Tensor& output : graph_.outputs)
+    bind_garbage(output.name, place(output.name, output.bytes(), arrangement.shift));
+  bind_garbage(kWorkspace, place(kWorkspace, workspace_bytes, 0));
+  return std::nullopt;
+}
+
+std::optional<Fault> Stage::inspect(const Case& expected) {
+  for (const auto& [name, binding] : bindings_)
+    if (auto fault = inspect_guards(name, binding.region)) return fault;
+  for (size_t k = 0; k < graph_.inputs.size(); ++k)
+    if (auto fault = inspect_input(graph_.inputs[k], expected.inputs[k])) return fault;
+  for (size_t k = 0; k < graph_.outputs.size(); ++k)
+    if (auto fault = inspect_output(graph_.outputs[k], expected.outputs[k], expected.key)) return fault;
+  return std::nullopt;
+}
+
+std::optional<Fault> Stage::inspect_guards(const std::string& name, Region region) {
+  std::array<uint8_t, kGuardBytes> bytes{};
+  for (const Region guard : guards_of(region)) {
+    machine_.device().read(guard, bytes.data());
+    const auto changed =
+        std::ranges::find_if(bytes, [&](uint8_t byte) { return byte != poison_; }) - bytes.begin();
+    if (changed < kGuardBytes)
+      return Fault{
+          Reason::OutOfBounds,
+          fmt::format("it wrote at byte {} of '{}', which has {} bytes",
+                      static_cast<int64_t>(guard.address - region.address) + changed, name, region.bytes)};
+  }
+  return std::nullopt;
+}
+
+std::optional<Fault> Stage::inspect_input(const Tensor& input, Region original) {
+  const rules::Differ pass{
+      .lanes = machine_.lanes_over(rules::rounded_up_ratio(original.bytes, sizeof(rules::SealedCell))),
+      .bytes = original.bytes,
+      .one = {original.address},
+      .other = {bindings_.at(input.name).region.address},
+      .tallies = machine_.fresh_tallies()};
+  machine_.run(pass, pass.lanes.count, pass.lanes.length / 8);
+  const rules::Tally seen = machine_.read_tallies();
+  if (seen.wrong == 0) return std::nullopt;
+  const int64_t index = static_cast<int64_t>(~seen.first_inverted) / dtype_bytes(input.dtype);
+  return Fault{Reason::InputModified, fmt::format("it changed its input {}", element_name(input, index))};
+}
+
+std::optional<Fault> Stage::inspect_output(const Tensor& output, const Expected& expected, uint64_t key) {
+  const rules::Compare pass{.lanes = machine_.lanes_over(output.count()),
+                            .output = {bindings_.at(output.name).region.address, format_of(output.dtype)},
+                            .key = key,
+                            .expected = {expected.cells.address},
+                            .tallies = machine_.fresh_tallies()};
+  machine_.run(pass, pass.lanes.count, output.count());
+  const rules::Tally seen = machine_.read_tallies();
+  if (seen.checksum != expected.checksum)
+    return Fault{Reason::OutOfBounds, "it wrote far outside its tensors, into the checker's memory"};
+  if (seen.wrong > 0) return describe_element(output, expected, key, seen);
+  if (!rules::is_too_noisy(seen)) return std::nullopt;
+  return Fault{
+      Reason::Mismatch,
+      fmt::format(
+          "no one element of '{}' is far off, but on average they are {:.3g} deviations off, where {:.3g} "
+          "are allowed: look for a narrow accumulator, truncation or a slightly wrong constant",
+          output.name, rules::root_mean_square(seen), rules::most_root_mean_square(seen))};
+}
+
+Fault Stage::describe_element(const Tensor& output, const Expected& expected, uint64_t key,
+                              const rules::Tally& seen) {
+  const rules::Format format = format_of(output.dtype);
+  const auto index = static_cast<int64_t>(~seen.first_inverted);
+  uint64_t bits = 0;
+  rules::SealedCell sealed{};
+  machine_.device().read({bindings_.at(output.name).region.address + index * format.bytes, format.bytes},
+                         &bits);
+  machine_.device().read({expected.cells.address + index * sizeof sealed, sizeof sealed}, &sealed);
+  const rules::Cell want = rules::unsealed(sealed, key);
+
+  const std::string element = element_name(output, index);
+  const std::string share = fmt::format("{} of {} elements are wrong", seen.wrong, output.count());
+  uint64_t poison = 0;
+  std::memset(&poison, poison_, format.bytes);
+  if (bits == poison)
+    return {Reason::Unwritten,
+            fmt::format("{} was not written, or garbage was copied to it; {}", element, share)};
+  const double allowed = !rules::is_real(format) ? rules::deviation(want)
+                         : std::isfinite(want.v)
+                             ? rules::kMostDeviations * rules::allowed_deviation(want, format)
+                             : 0;
+  return {Reason::Mismatch, fmt::format("{}: got {}, expected {}, allowed error {:.3g}; {}", element,
+                                        value_text(rules::decode(bits, format), format),
+                                        value_text(want.v, format), allowed, share)};
+}
+
+}  // namespace stoker
