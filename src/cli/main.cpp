@@ -8,6 +8,7 @@ int main(int argc, char** argv) {
   commands.push_back(make_bench_command());
   commands.push_back(make_show_command());
   commands.push_back(make_doctor_command());
+  commands.push_back(make_worker_command());
   commands.push_back(make_compile_worker_command());
   return static_cast<int>(run_command_line(commands, argc, argv));
 }
