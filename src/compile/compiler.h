@@ -21,6 +21,9 @@ struct CompileRequest {
   CodeKind kind = CodeKind::Cubin;
 };
 
+// PTX ends with a line for each kernel: this, its symbol, a space, and the registers of each thread.
+inline constexpr const char* kRegistersNote = "// registers of ";
+
 struct Binary {
   CodeKind kind = CodeKind::Cubin;
   std::string image;                           // PTX carries .loc lines of the kernel file

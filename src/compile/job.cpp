@@ -113,6 +113,8 @@ Compiled read_result(const JobResult& result, const CompileRequest& request) {
                          .what()};
     binary.symbols[names[i]] = result.symbols[i];
     compiled.resources[names[i]] = *resources;
+    if (request.kind == CodeKind::Ptx)
+      binary.image += fmt::format("\n{}{} {}\n", kRegistersNote, result.symbols[i], resources->registers);
   }
   compiled.binary = std::move(binary);
   return compiled;

@@ -1,0 +1,133 @@
+// atom and red.
+
+#include "device/emulator/isa/atomic.h"
+
+#include "base/random.h"
+#include "device/emulator/isa/float_compute.h"
+#include "device/emulator/isa/instruction_set.h"
+#include "device/emulator/isa/semantics.h"
+
+namespace stoker::emulator {
+namespace {
+
+using Word = uint64_t;
+
+Update float_update(Decoder& decoder, ptx::Type type) {
+  const std::string_view name = decoder.take_any({"add", "min", "max"});
+  decoder.require(!name.empty());
+  decoder.take("noftz");
+  const Finish finish{.flush = type.family == ptx::Family::F32};
+  return [=, adds = name == "add", is_max = name == "max", format = FloatFormat(type.family)](
+             Word old, Word operand, Word) {
+    Word result = 0;
+    for (int shift = 0; shift < type.bits * type.packed; shift += type.bits) {
+      const double a = format.decode(old >> shift, finish.flush);
+      const double b = format.decode(operand >> shift, finish.flush);
+      const double sum = type.bits == 64 ? a + b : sticky_sum(a, b);
+      result |= format.encode(adds ? sum : is_max ? greatest(a, b) : least(a, b), finish) << shift;
+    }
+    return result;
+  };
+}
+
+struct Atomic {
+  Semantics semantics;
+  Address address;
+  Update update;
+  int bytes = 0;
+  int count = 1;
+  bool exchanges = false;
+};
+
+// Garbage may be exchanged, so long as nothing uses it.
+Word exchange_word(Warp& warp, const Op& op, Accessor& memory, int lane, Place place, int bytes) {
+  Word old = 0;
+  std::memcpy(&old, place.data(), bytes);
+  Word twin = old;
+  if (!memory.read(lane, place, bytes)) {
+    warp.start_twins();
+    memory.read_twin(lane, place, bytes, &twin);
+  }
+  memory.write(lane, place, bytes, &warp.in(op, 1)[lane]);
+  if (warp.has_twins()) warp.twin_out(op)[lane] = twin;
+  if (std::memcmp(&old, place.data(), bytes) != 0) warp.note_change();
+  return old;
+}
+
+void run_atomic(Warp& warp, const Op& op, Mask mask, const Atomic& atomic) {
+  const Semantics& semantics = atomic.semantics;
+  if (semantics.releases) warp.order().publish(mask, semantics.reach);
+  Accessor memory(warp, op, semantics.manner);
+  Word seen = 0;
+  bool global = false;
+  for (const int lane : EachLane(mask)) {
+    const Word address = atomic.address.from(warp.in(op, 0)[lane]);
+    const Place start = memory.locate(lane, address, atomic.bytes * atomic.count, true);
+    for (int i = 0; i < atomic.count; ++i) {
+      const Place place{start.buffer, start.offset + int64_t{i} * atomic.bytes};
+      const Word old = atomic.exchanges
+                           ? exchange_word(warp, op, memory, lane, place, atomic.bytes)
+                           : update_word(warp, op, memory, lane, place, atomic.bytes, atomic.update,
+                                         warp.in(op, 1 + i)[lane], warp.at(op.inputs.back())[lane]);
+      if (!op.outputs.empty()) warp.out(op, i)[lane] = old;
+      seen = scramble(seen + address) + old;
+    }
+    write_flag(warp, lane, start, false);
+    if (!op.outputs.empty()) read_flag(warp, lane, start);
+    global |= start.buffer->space == ptx::Space::Global;
+  }
+  if (semantics.acquires && semantics.reach == Reach::Gpu) warp.order().refresh(mask);
+  if (!op.outputs.empty()) warp.note_poll(op, seen, global);
+}
+
+}  // namespace
+
+Update take_update(Decoder& decoder, ptx::Type type) {
+  if (type.is_float()) return float_update(decoder, type);
+  const Width w(type);
+  if (decoder.take("add")) return [](Word old, Word a, Word) { return old + a; };
+  if (decoder.take("and")) return [](Word old, Word a, Word) { return old & a; };
+  if (decoder.take("or")) return [](Word old, Word a, Word) { return old | a; };
+  if (decoder.take("xor")) return [](Word old, Word a, Word) { return old ^ a; };
+  if (decoder.take("min")) return [w](Word old, Word a, Word) { return w.key(a) < w.key(old) ? a : old; };
+  if (decoder.take("max")) return [w](Word old, Word a, Word) { return w.key(a) > w.key(old) ? a : old; };
+  if (decoder.take("inc")) return [w](Word old, Word a, Word) { return old >= w.cut(a) ? 0 : old + 1; };
+  if (decoder.take("dec"))
+    return [w](Word old, Word a, Word) { return old == 0 || old > w.cut(a) ? a : old - 1; };
+  decoder.require(decoder.take("cas"));
+  return [w](Word old, Word expected, Word desired) { return old == w.cut(expected) ? desired : old; };
+}
+
+Word update_word(Warp& warp, const Op& op, Accessor& memory, int lane, Place place, int bytes,
+                 const Update& update, Word first, Word second) {
+  if (!memory.read(lane, place, bytes))
+    warp.fail(Reason::Uninitialized, op, lane,
+              "updates " + Accessor::describe(place, bytes) + ", which nothing has set");
+  Word old = 0;
+  std::memcpy(&old, place.data(), bytes);
+  const Word updated = update(old, first, second) & low_bits(8 * bytes);
+  memory.write(lane, place, bytes, &updated);
+  if (updated != old) warp.note_change();
+  return old;
+}
+
+bool decode_atomic(Decoder& decoder) {
+  if (!decoder.is({"atom", "red"})) return false;
+  Atomic atomic{.semantics = take_semantics(decoder, true), .count = decoder.take_vector_length()};
+  const ptx::Type type = decoder.take_type();
+  atomic.bytes = type.bytes();
+  if (decoder.is({"atom"})) decoder.output(atomic.count);
+  atomic.address = decoder.address(atomic.semantics.manner.space);
+  decoder.input(type, atomic.count);
+  if (decoder.has("cas")) decoder.input(type);
+  take_cache_policy(decoder);
+  atomic.exchanges = decoder.is({"atom"}) && decoder.take("exch");
+  if (!atomic.exchanges) atomic.update = take_update(decoder, type);
+  decoder.require(atomic.bytes * atomic.count <= History::kWidestAccess);
+  decoder.op().sets_twins = atomic.exchanges;
+  decoder.cost(Pipe::Memory, 8);
+  decoder.effect([atomic](Warp& warp, const Op& op, Mask mask) { run_atomic(warp, op, mask, atomic); });
+  return true;
+}
+
+}  // namespace stoker::emulator

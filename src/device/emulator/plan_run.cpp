@@ -1,0 +1,149 @@
+#include "device/emulator/plan_run.h"
+
+#include <fmt/core.h>
+
+#include <cmath>
+#include <cstring>
+#include <thread>
+
+#include "device/emulator/estimate/meter.h"
+#include "device/emulator/kernel_fault.h"
+#include "device/emulator/launch_rules.h"
+#include "device/emulator/program.h"
+
+namespace stoker::emulator {
+namespace {
+
+constexpr double kZeroMicroseconds = 1.5;
+constexpr int64_t kGridBarrierBytes = 64;
+
+// Actors are numbered in 32 bits.
+constexpr int64_t kMostWarps = (int64_t{1} << 32) / kQueues;
+
+Triple triple_of(const std::vector<int64_t>& values) { return {{values.at(0), values.at(1), values.at(2)}}; }
+
+class PlanRun {
+ public:
+  enum class Extent : uint8_t { Whole, Sample };
+
+  PlanRun(const Call& call, const DeviceInfo& card, const EmulatorOptions& options, Extent extent)
+      : call_(call),
+        program_(dynamic_cast<Program&>(call.module)),
+        card_(card),
+        options_(options),
+        whole_(extent == Extent::Whole),
+        deadline_(deadline_after(call.timeout_seconds > 0 ? call.timeout_seconds : INFINITY)) {
+    const bool races = whole_ && options.detect_races;
+    for (const auto& [name, binding] : call.bindings)
+      memory_.add({.name = name,
+                   .address = binding.region.address,
+                   .bytes = static_cast<uint64_t>(binding.region.bytes),
+                   .writable = binding.writable,
+                   .is_result = name != "workspace"},
+                  {.unset = whole_ && !binding.defined, .races = races && binding.writable});
+    for (const Buffer& variable : program_.variables())
+      memory_.add(variable, {.races = races && variable.writable});
+    memory_.add(
+        {.name = "the grid's barrier", .address = grid_barrier_.address(), .bytes = kGridBarrierBytes}, {});
+  }
+
+  // Gives the estimate, for a sample.
+  double run() {
+    for (const Step<int64_t>& step : call_.launches.steps)
+      std::visit([&](const auto& kind) { run_step(kind); }, step);
+    return microseconds_;
+  }
+
+ private:
+  void run_step(const ZeroStep<int64_t>& step) {
+    Buffer* buffer = memory_.find(step.name);
+    const int64_t bytes = step.bytes.value_or(0);
+    if (!buffer || !buffer->writable || static_cast<uint64_t>(bytes) > buffer->bytes)
+      throw KernelFault(Reason::LaunchError,
+                        fmt::format("the plan cannot clear {} bytes of '{}'", bytes, step.name));
+    std::memset(buffer->data, 0, bytes);
+    if (buffer->is_set) std::memset(buffer->is_set, 1, bytes);
+    microseconds_ += kZeroMicroseconds + 1e6 * static_cast<double>(bytes) / card_.bytes_per_second;
+    previous_first_serial_ = next_serial_;
+  }
+
+  void run_step(const KernelStep<int64_t>& step) {
+    const Program::Entry& entry = program_.entry(step.kernel);
+    const std::optional<Triple> cluster = cluster_of(step, entry.kernel);
+    std::vector<uint8_t> arguments = pack_arguments(step, entry.kernel, call_.bindings);
+    Launch launch{.kernel = entry.kernel,
+                  .memory = memory_,
+                  .grid = triple_of(step.grid),
+                  .block = triple_of(step.block),
+                  .cluster = cluster.value_or(Triple{{1, 1, 1}}),
+                  .has_clusters = cluster.has_value(),
+                  .dynamic_shared_bytes = step.shared.value_or(0),
+                  .sm_count = card_.sm_count,
+                  .registers = entry.registers,
+                  .grid_barrier = step.cooperative ? grid_barrier_.address() : 0,
+                  .parameters = {.name = "the parameters",
+                                 .space = ptx::Space::Parameter,
+                                 .address = kParameterWindow,
+                                 .bytes = arguments.size(),
+                                 .data = arguments.data(),
+                                 .writable = false},
+                  .detect_races = whole_ && options_.detect_races,
+                  .detect_unset = whole_,
+                  .overlaps = step.overlap,
+                  .first_serial = next_serial_,
+                  .previous_first_serial = previous_first_serial_,
+                  .deadline = deadline_};
+    check_shape(launch, card_);
+    launch.resident_blocks = blocks_per_sm(launch, card_) * card_.sm_count;
+    std::memset(grid_barrier_.data(), 0, kGridBarrierBytes);
+    if (!whole_) return sample(launch);
+
+    if (launch.grid.count() >= (kMostWarps - next_serial_) / launch.warps_per_block())
+      throw KernelFault(Reason::Unsupported,
+                        fmt::format("the emulator runs at most {} warps in a call", kMostWarps));
+    run_whole(launch, options_.threads > 0 ? options_.threads
+                                           : static_cast<int>(std::thread::hardware_concurrency()));
+    previous_first_serial_ = next_serial_;
+    next_serial_ += launch.grid.count() * launch.warps_per_block();
+  }
+
+  void sample(Launch& launch) {
+    Meter meter;
+    launch.meter = &meter;
+    const std::vector<int64_t> clusters = sample_of_clusters(launch);
+    int64_t count = std::ssize(clusters);
+    try {
+      count = run_sample(launch, clusters);
+    } catch (const KernelFault& fault) {
+      // It may have been led astray by what the blocks left out of an earlier launch did not write.
+      if (!left_out_ || !meter.read_writable() || fault.fault().reason == Reason::Timeout) throw;
+    }
+    left_out_ |= count < launch.cluster_count();
+    microseconds_ += meter.microseconds(launch, card_, count);
+  }
+
+  const Call& call_;
+  Program& program_;
+  const DeviceInfo& card_;
+  const EmulatorOptions& options_;
+  bool whole_;
+  Instant deadline_;
+  GlobalMemory memory_;
+  Pages grid_barrier_{kGridBarrierBytes};
+  uint32_t next_serial_ = 0;
+  uint32_t previous_first_serial_ = 0;
+  bool left_out_ = false;
+  double microseconds_ = 0;
+};
+
+}  // namespace
+
+void run_plan(const Call& call, const DeviceInfo& card, const EmulatorOptions& options) {
+  PlanRun(call, card, options, PlanRun::Extent::Whole).run();
+}
+
+double estimate_plan(const Call& call, const DeviceInfo& card, const EmulatorOptions& options) {
+  return PlanRun(call, card, options, PlanRun::Extent::Sample).run();
+}
+
+}  // namespace stoker::emulator

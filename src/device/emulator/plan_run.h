@@ -1,0 +1,14 @@
+#pragma once
+
+#include "device/emulator/emulator.h"
+
+namespace stoker::emulator {
+
+// Both throw KernelFault.
+
+void run_plan(const Call& call, const DeviceInfo& card, const EmulatorOptions& options);
+
+// Runs a sample of each launch's blocks, and gives an estimate in microseconds.
+double estimate_plan(const Call& call, const DeviceInfo& card, const EmulatorOptions& options);
+
+}  // namespace stoker::emulator

@@ -1,0 +1,1 @@
+stoker_test(emulator stoker_emulator)
