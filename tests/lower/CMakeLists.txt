@@ -1,1 +1,1 @@
-stoker_test(lower stoker_lower)
+stoker_test(lower stoker_lower stoker_test_judge)

@@ -1,0 +1,143 @@
+#include "lower/lower.h"
+
+#include <gmock/gmock.h>
+
+#include "base/random.h"
+#include "support/judge.h"
+
+namespace stoker {
+namespace {
+
+const Path kFamilies = "tests/lower/families.py";
+
+bool is_valid(const KernelFile& file, const Graph& graph) {
+  return !unmet_condition(file, constants_of(file, graph, usual_card("sm_90a").sm_count));
+}
+
+KernelFile with_random_knobs(KernelFile file, const Graph& graph, Random& random) {
+  do {
+    for (Knob& knob : file.plan.knobs) knob.value = knob.choices[random.below(knob.choices.size())];
+  } while (!is_valid(file, graph));
+  return file;
+}
+
+// Longer runs, with more settings of the knobs: STOKER_TEST_ROUNDS=20.
+int rounds() { return std::stoi(environment_variable("STOKER_TEST_ROUNDS").value_or("1")); }
+
+void expect_passes(Judge& judge, const KernelFile& file, Depth depth) {
+  // By way of the text, as a user would have it.
+  const std::string text = format_kernel_file(file);
+  const Verdict verdict = judge.check(text, depth);
+  EXPECT_TRUE(verdict.passed()) << file.origin << ": " << verdict << "\n" << text.substr(0, text.find("*/"));
+}
+
+// The first lowering gets the full check as it comes; the others, and other knob settings, are screened.
+void expect_all_pass(const Graph& graph, int settings) {
+  Judge judge(graph);
+  Random random(1);
+  const std::vector<KernelFile> files = lower(graph, usual_card("sm_90a"));
+  expect_passes(judge, files[0], Depth::Full);
+  for (const KernelFile& file : files) {
+    ASSERT_TRUE(is_valid(file, graph)) << format_kernel_file(file);
+    for (int setting = 0; setting < settings; ++setting)
+      expect_passes(judge, with_random_knobs(file, graph, random), Depth::Screen);
+  }
+}
+
+struct Family {
+  std::string function;
+  std::string method;
+  size_t launches = 1;
+};
+
+void PrintTo(const Family& family, std::ostream* stream) { *stream << family.function; }
+
+class Families : public testing::TestWithParam<Family> {};
+
+TEST_P(Families, AreChosenByStructureAndAgreeWithTheReference) {
+  const Graph graph = trace_spec({.path = kFamilies, .function = GetParam().function}).graph;
+  const KernelFile first = lower(graph, usual_card("sm_90a"))[0];
+  EXPECT_THAT(first.origin, testing::HasSubstr(GetParam().method));
+  EXPECT_EQ(first.plan.steps.size(), GetParam().launches);
+  expect_all_pass(graph, rounds());
+}
+
+INSTANTIATE_TEST_SUITE_P(Lower, Families,
+                         testing::ValuesIn(std::vector<Family>{
+                             {"map_with_tail", "one fused pass"},
+                             {"map_of_bytes", "one fused pass"},
+                             {"halves", "one fused pass"},
+                             {"interleaved", "one fused pass"},
+                             {"padded_and_flipped", "one fused pass"},
+                             {"many_pieces", "rows streamed", 7},
+                             {"lookup", "one fused pass"},
+                             {"transposed", "tiles"},
+                             {"odd_planes", "tiles"},
+                             {"short_rows", "rows held in registers"},
+                             {"layer_norm", "rows held in registers"},
+                             {"ragged_softmax", "rows held in registers"},
+                             {"three_passes", "rows held in registers"},
+                             {"row_in_cluster", "rows held in registers"},
+                             {"winners", "rows streamed"},
+                             {"long_row", "long rows split", 2},
+                             {"short_columns", "columns streamed"},
+                             {"long_columns", "columns split", 2},
+                             {"row_scan", "rows scanned"},
+                             {"short_scans", "rows scanned"},
+                             {"column_scan", "columns scanned"},
+                             {"chunked_scan", "columns scanned", 4},
+                             {"histogram", "bins in shared memory", 2},
+                             {"scattered_maxima", "atomic updates", 2},
+                             {"last_write", "atomic updates", 3},
+                             {"ranks", "bitonic sort", 3},
+                             {"clashing_names", "rows streamed"},
+                         }),
+                         testing::PrintToStringParamName());
+
+TEST(Lower, SuiteAgreesWithTheReferenceAtSmallOddDims) {
+  for (const SpecRequest& request : small_suite()) {
+    SCOPED_TRACE(request.path);
+    expect_all_pass(trace_spec(request).graph, rounds() - 1);
+  }
+}
+
+TEST(Lower, EverydaySpecsAgreeWithTheReference) {
+  for (const auto& entry : std::filesystem::directory_iterator("tests/data/specs")) {
+    if (entry.path().extension() != ".py") continue;
+    SCOPED_TRACE(entry.path());
+    expect_all_pass(trace_file(entry.path()), rounds() - 1);
+  }
+}
+
+TEST(Lower, RandomGraphsAgreeWithTheReference) {
+  const TemporaryDirectory folder;
+  for (const SpecRequest& request : random_specs(rounds(), 20 * rounds(), folder.path())) {
+    const Spec spec = trace_spec(request);
+    SCOPED_TRACE(spec.source);
+    expect_all_pass(spec.graph, rounds() > 1 ? 1 : 0);
+  }
+}
+
+TEST(Lower, KernelServesOtherDimsThatMeetItsConditions) {
+  const SpecRequest request{.path = "tests/data/suite/groupnorm_silu.py"};
+  const KernelFile file = lower(trace_spec(request).graph, usual_card("sm_90a"))[0];
+  Judge judge(trace_file(request.path, {{"B", 1}, {"C", 6}, {"G", 3}, {"H", 4}, {"W", 6}}));
+  expect_passes(judge, file, Depth::Full);
+  EXPECT_FALSE(is_valid(file, trace_file(request.path, {{"H", 3}, {"W", 5}})));
+}
+
+TEST(Lower, OlderArchitecturesGetNoClusters) {
+  const DeviceInfo card = usual_card("sm_80");
+  for (const char* function : {"row_in_cluster", "long_columns"}) {
+    Judge judge(trace_spec({.path = kFamilies, .function = function}).graph, card);
+    expect_passes(judge, lower(judge.graph(), card)[0], Depth::Screen);
+  }
+}
+
+TEST(Lower, IndexesTensorsOfOverTwoBillionElementsIn64Bits) {
+  const Graph graph = trace_text("def f(x: 'bf16[65536, 65536]') -> 'bf16[65536]': return x.sum(1)");
+  EXPECT_THAT(lower(graph, usual_card("sm_90a"))[0].code, testing::HasSubstr("&x[int64_t(row) * 65536"));
+}
+
+}  // namespace
+}  // namespace stoker
