@@ -131,6 +131,6 @@ use_test_python() {
 run_tests() {
   local status=0
   ctest --test-dir "$build" --parallel "$(nproc)" --output-on-failure --no-tests=error || status=1
-  (cd "$root" && "$venv/bin/python3" -m pytest) || status=1
+  (cd "$root" && STOKER_BUILD=$build "$venv/bin/python3" -m pytest) || status=1
   return "$status"
 }

@@ -41,6 +41,22 @@ bool counts_batches(const std::string& name, const Graph& graph) {
   return true;
 }
 
+// Whether the graph sums, scans or sorts along the dim. A kernel then loops over it, even if its grid does
+// too.
+bool is_looped_over(const std::string& name, const Graph& graph) {
+  Shape loops;
+  for (const Node& node : graph.nodes) {
+    if (node.op == Op::Contract) {
+      const Shape all = contraction_loops(graph, node);
+      loops.insert(loops.end(), all.begin() + std::ssize(node.shape), all.end());
+    } else if (node.op != Op::Concat) {
+      for (const int axis : node.axes) loops.push_back(graph.nodes[node.args[0]].shape[axis]);
+    }
+  }
+  return std::ranges::any_of(
+      loops, [&](const Size& loop) { return names_in_expression(loop.text()).contains(name); });
+}
+
 class Chooser {
  public:
   Chooser(const KernelFile& file, const Graph& graph, const DeviceInfo& device,
@@ -100,6 +116,7 @@ class Chooser {
       free.tile = static_cast<double>(*value);
       free.spans_blocks = true;
     }
+    if (is_looped_over(dim.name, graph)) free = {dim.name, dim.value, std::max(free.tile, kUsualTile), false};
     dims_.push_back(free);
   }
 

@@ -1,0 +1,51 @@
+"""`stoker check` on what `stoker optimize` wrote, as a project's CI runs it."""
+
+import shutil
+
+import pytest
+
+
+def test_it_finds_its_spec_and_dims_also_through_a_link(stoker, tuned):
+    (stoker.folder / "link.cu").symlink_to(tuned)
+    results = stoker.results("check", "kernels", "link.cu", exit_code=0)
+    assert [result["dims"] for result in results] == [{"N": 1031}] * 2
+
+
+def test_it_can_be_checked_at_other_dims(stoker, tuned):
+    assert stoker.check(tuned, "--set", "N=5", exit_code=0)["dims"] == {"N": 5}
+    assert "--set cannot change its dims" in stoker.refusal("check", tuned, "--set", "N=5", "--nvcc")
+
+
+def test_it_is_held_to_the_spec_as_it_is_now(stoker, tuned):
+    stoker.edit("add.py", "a + b", "a + 2 * b")
+    assert stoker.check(tuned, exit_code=1)["reason"] == "mismatch"
+
+
+def test_changed_dims_fail_it(stoker, tuned):
+    stoker.edit(tuned, '"set": {"N": 1031},', "")
+    assert "it was tuned for N = 1031, not 1027" in stoker.check(tuned, exit_code=1)["detail"]
+
+
+def test_edited_host_code_fails_it(stoker, tuned):
+    stoker.edit(tuned, "stream, a, b, out)", "stream, a, a, out)")
+    assert "no longer matches the plan" in stoker.check(tuned, exit_code=1)["detail"]
+
+
+def test_a_spec_that_has_moved_is_named(stoker, tuned):
+    (stoker.folder / "add.py").rename(stoker.folder / "moved.py")
+    assert "kernels/add.cu: its spec, add.py, is not there; name it with --spec" in stoker.refusal(
+        "check", tuned
+    )
+
+
+def test_an_estimate_is_never_compared_with_a_measured_time(stoker, tuned):
+    assert "time_us" not in stoker.read(tuned)
+    stoker.edit(tuned, '"sm_count"', '"time_us": 0.01, "sm_count"')
+    result = stoker.check(tuned, "--max-slowdown", "5%", exit_code=0)
+    assert "its speed was not compared: that needs a GPU" in result["detail"]
+    assert stoker.check(tuned, "--max-slowdown", "5%", "--strict", exit_code=3)["verdict"] == "unknown"
+
+
+@pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")
+def test_nvcc_builds_it_but_only_a_gpu_can_pass_that(stoker, tuned):
+    assert "nvcc builds it" in stoker.check(tuned, "--nvcc", exit_code=3)["detail"]
