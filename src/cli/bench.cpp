@@ -1,6 +1,6 @@
 #include <cstdio>
 
-#include "cli/checker.h"
+#include "cli/file_checker.h"
 #include "cli/commands.h"
 
 namespace stoker {
@@ -62,7 +62,7 @@ class BenchCommand : public Subcommand {
 
   ExitCode run() override {
     std::vector<Checked> kernels =
-        Checker(options_).check_all(find_kernel_files(paths_), [](const CheckResult& result) {
+        FileChecker(options_).check_all(find_kernel_files(paths_), [](const CheckResult& result) {
           if (result.verdict.passed()) std::fputs(check_text(result).c_str(), stderr);
         });
     for (size_t i = 0; i < kernels.size(); ++i)

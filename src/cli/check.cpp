@@ -4,7 +4,7 @@
 #include <cstdlib>
 
 #include "base/text.h"
-#include "cli/checker.h"
+#include "cli/file_checker.h"
 #include "cli/commands.h"
 
 namespace stoker {
@@ -57,7 +57,7 @@ class CheckCommand : public Subcommand {
     if (!junit_.empty()) refuse_to_overwrite_source(junit_);
     const bool json = options_.shared.json;
     std::vector<CheckResult> results;
-    Checker(options_).check_all(find_kernel_files(paths_), [&](const CheckResult& result) {
+    FileChecker(options_).check_all(find_kernel_files(paths_), [&](const CheckResult& result) {
       print_result(result, json);
       results.push_back(result);
     });

@@ -85,6 +85,7 @@ class Assembler {
     const std::string library = library_for(kernels);
     const std::string text = library + kernels;
 
+    file_.plan.has_requires_field = true;
     for (const std::string& condition : graph_.conditions)
       file_.plan.conditions.push_back({mark_dims(condition)});
     for (const std::string& condition : facts_.conditions()) file_.plan.conditions.push_back({condition});

@@ -1,6 +1,6 @@
 # The spec that `stoker doctor` tries each device with. Its annotations are not Python types.
 # mypy: ignore-errors
-# ruff: noqa: F722, F821, UP037
+# ruff: noqa: F821
 N = 100
 
 

@@ -40,10 +40,10 @@ struct Checked {
   std::optional<Timeable> timeable;
 };
 
-class Checker {
+class FileChecker {
  public:
   // Throws UserError if the options name no single device.
-  explicit Checker(CheckOptions options);
+  explicit FileChecker(CheckOptions options);
 
   // Traces and compiles several files at once; the device serves one at a time. `on_result` is called in the
   // order of `paths`. An error that concerns one file is that file's result.

@@ -1,4 +1,4 @@
-#include "cli/checker.h"
+#include "cli/file_checker.h"
 
 #include <fmt/core.h>
 
@@ -63,14 +63,14 @@ void excuse_smaller_device(Verdict& verdict, const DeviceInfo& device, int tuned
 
 }  // namespace
 
-Checker::Checker(CheckOptions options)
+FileChecker::FileChecker(CheckOptions options)
     : options_(std::move(options)),
       request_(parse_device_request(options_.shared.device, options_.shared.arch)),
       seed_(options_.shared.seed.value_or(kUsualSeed)) {
   if (request_.indices.size() > 1) throw UserError("--device: this command uses one GPU; name only one");
 }
 
-std::vector<Checked> Checker::check_all(const std::vector<std::string>& paths,
+std::vector<Checked> FileChecker::check_all(const std::vector<std::string>& paths,
                                         const std::function<void(const CheckResult&)>& on_result) {
   const size_t at_once = std::clamp(std::thread::hardware_concurrency(), 1U, kMostFilesAtOnce);
   std::deque<std::future<Checked>> pending;
@@ -78,7 +78,7 @@ std::vector<Checked> Checker::check_all(const std::vector<std::string>& paths,
   while (done.size() < paths.size()) {
     while (pending.size() < at_once && done.size() + pending.size() < paths.size())
       pending.push_back(
-          std::async(std::launch::async, &Checker::check, this, paths[done.size() + pending.size()]));
+          std::async(std::launch::async, &FileChecker::check, this, paths[done.size() + pending.size()]));
     done.push_back(pending.front().get());
     pending.pop_front();
     on_result(done.back().result);
@@ -86,7 +86,7 @@ std::vector<Checked> Checker::check_all(const std::vector<std::string>& paths,
   return done;
 }
 
-Checked Checker::check(const std::string& path) {
+Checked FileChecker::check(const std::string& path) {
   const Instant start = now();
   Checked checked{.result = {.kernel = path, .seed = seed_}};
   CheckResult& result = checked.result;
@@ -110,7 +110,7 @@ Checked Checker::check(const std::string& path) {
   return checked;
 }
 
-void Checker::judge(const Subject& subject, Checked& checked) {
+void FileChecker::judge(const Subject& subject, Checked& checked) {
   CheckResult& result = checked.result;
   const Worker worker = worker_for(subject.file);
   const std::unique_ptr<Evaluator> evaluator = worker.evaluator(subject.spec.graph_json);
@@ -147,7 +147,7 @@ void Checker::judge(const Subject& subject, Checked& checked) {
   }
 }
 
-std::variant<Program, Verdict> Checker::build(const Subject& subject, const DeviceInfo& device) {
+std::variant<Program, Verdict> FileChecker::build(const Subject& subject, const DeviceInfo& device) {
   const KernelFile& file = subject.file;
   if (!options_.nvcc) return build_program(file, subject.spec.graph, device, compiler());
   if (!file.tuning) throw error_at(file.origin, 0, "--nvcc needs a tuned file, as `stoker optimize` writes");
@@ -169,7 +169,7 @@ std::variant<Program, Verdict> Checker::build(const Subject& subject, const Devi
   return std::get<Program>(std::move(built));
 }
 
-void Checker::compare_speed(const Subject& subject, const Timeable& timeable, CheckResult& result) const {
+void FileChecker::compare_speed(const Subject& subject, const Timeable& timeable, CheckResult& result) const {
   if (const std::string obstacle = obstacle_to_comparing(subject, timeable.worker.device());
       !obstacle.empty()) {
     add_note(result.verdict, "its speed was not compared: " + obstacle);
@@ -182,7 +182,7 @@ void Checker::compare_speed(const Subject& subject, const Timeable& timeable, Ch
               {recorded_us, options_.max_slowdown.value_or(0), timeable.floor_us}, result);
 }
 
-Worker Checker::worker_for(const KernelFile& file) {
+Worker FileChecker::worker_for(const KernelFile& file) {
   DeviceRequest request = request_;
   if (file.tuning && (request.arch.empty() || options_.nvcc)) request.arch = file.tuning->arch;
   if (file.tuning) request.sm_count = file.tuning->sm_count;
@@ -192,19 +192,19 @@ Worker Checker::worker_for(const KernelFile& file) {
   return workers_.at(key);
 }
 
-Compiler& Checker::compiler() {
+Compiler& FileChecker::compiler() {
   const std::scoped_lock lock(mutex_);
   if (!compiler_) compiler_ = make_compiler_pool();
   return *compiler_;
 }
 
-void Checker::warn_once(const std::vector<std::string>& warnings) {
+void FileChecker::warn_once(const std::vector<std::string>& warnings) {
   const std::scoped_lock lock(mutex_);
   for (const std::string& warning : warnings)
     if (warned_.insert(warning).second) std::fputs(printable("warning: " + warning + "\n").c_str(), stderr);
 }
 
-std::string Checker::repeat_command(const std::string& path, const CheckResult& result) const {
+std::string FileChecker::repeat_command(const std::string& path, const CheckResult& result) const {
   std::vector<std::string> words{"stoker", "check", path.starts_with('-') ? "./" + path : path};
   const auto add = [&](const char* option, const std::string& value) {
     if (!value.empty()) words.insert(words.end(), {option, value});
