@@ -31,7 +31,10 @@ class Assembler {
  public:
   Assembler(const ptx::Unit& unit, const ptx::Function& entry, const Symbols& symbols)
       : unit_(unit),
-        kernel_{.name = readable_name(entry.name), .directives = entry.directives, .files = unit.files},
+        kernel_{.name = readable_name(entry.name),
+                .capability = unit.capability,
+                .directives = entry.directives,
+                .files = unit.files},
         names_(unit, entry, symbols, kernel_) {
     emit_function(entry);
   }

@@ -73,6 +73,7 @@ struct Placed {
 // An entry function with everything that it calls inlined.
 struct Kernel {
   std::string name;
+  int capability = 0;
   std::vector<Op> ops;
   std::vector<Lanes> constants;
   int register_count = 0;

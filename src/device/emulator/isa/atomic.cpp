@@ -12,10 +12,8 @@ namespace {
 
 using Word = uint64_t;
 
-Update float_update(Decoder& decoder, ptx::Type type) {
-  const std::string_view name = decoder.take_any({"add", "min", "max"});
-  decoder.require(!name.empty());
-  decoder.take("noftz");
+Update float_update(std::string_view name, ptx::Type type) {
+  if (name != "add" && name != "min" && name != "max") return nullptr;
   const Finish finish{.flush = type.family == ptx::Family::F32};
   return [=, adds = name == "add", is_max = name == "max", format = FloatFormat(type.family)](
              Word old, Word operand, Word) {
@@ -82,20 +80,27 @@ void run_atomic(Warp& warp, const Op& op, Mask mask, const Atomic& atomic) {
 
 }  // namespace
 
-Update take_update(Decoder& decoder, ptx::Type type) {
-  if (type.is_float()) return float_update(decoder, type);
+Update update_named(std::string_view name, ptx::Type type) {
+  if (type.is_float()) return float_update(name, type);
   const Width w(type);
-  if (decoder.take("add")) return [](Word old, Word a, Word) { return old + a; };
-  if (decoder.take("and")) return [](Word old, Word a, Word) { return old & a; };
-  if (decoder.take("or")) return [](Word old, Word a, Word) { return old | a; };
-  if (decoder.take("xor")) return [](Word old, Word a, Word) { return old ^ a; };
-  if (decoder.take("min")) return [w](Word old, Word a, Word) { return w.key(a) < w.key(old) ? a : old; };
-  if (decoder.take("max")) return [w](Word old, Word a, Word) { return w.key(a) > w.key(old) ? a : old; };
-  if (decoder.take("inc")) return [w](Word old, Word a, Word) { return old >= w.cut(a) ? 0 : old + 1; };
-  if (decoder.take("dec"))
-    return [w](Word old, Word a, Word) { return old == 0 || old > w.cut(a) ? a : old - 1; };
-  decoder.require(decoder.take("cas"));
+  if (name == "add") return [](Word old, Word a, Word) { return old + a; };
+  if (name == "and") return [](Word old, Word a, Word) { return old & a; };
+  if (name == "or") return [](Word old, Word a, Word) { return old | a; };
+  if (name == "xor") return [](Word old, Word a, Word) { return old ^ a; };
+  if (name == "min") return [w](Word old, Word a, Word) { return w.key(a) < w.key(old) ? a : old; };
+  if (name == "max") return [w](Word old, Word a, Word) { return w.key(a) > w.key(old) ? a : old; };
+  if (name == "inc") return [w](Word old, Word a, Word) { return old >= w.cut(a) ? 0 : old + 1; };
+  if (name == "dec") return [w](Word old, Word a, Word) { return old == 0 || old > w.cut(a) ? a : old - 1; };
+  if (name != "cas") return nullptr;
   return [w](Word old, Word expected, Word desired) { return old == w.cut(expected) ? desired : old; };
+}
+
+Update take_update(Decoder& decoder, ptx::Type type) {
+  decoder.take("noftz");
+  Update update =
+      update_named(decoder.take_any({"add", "min", "max", "inc", "dec", "and", "or", "xor", "cas"}), type);
+  decoder.require(update != nullptr);
+  return update;
 }
 
 Word update_word(Warp& warp, const Op& op, Accessor& memory, int lane, Place place, int bytes,

@@ -8,7 +8,8 @@ namespace stoker::emulator {
 // The new value of a word, from the old one and the operands.
 using Update = std::function<uint64_t(uint64_t old, uint64_t first, uint64_t second)>;
 
-// Takes the operation's name: .add, .max and so on.
+// By the operation's name: "add", "max" and so on. Null if the type has no such operation.
+Update update_named(std::string_view name, ptx::Type type);
 Update take_update(Decoder& decoder, ptx::Type type);
 
 // Applies it to a word that must be set. Gives the old value.

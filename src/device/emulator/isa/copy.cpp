@@ -6,6 +6,7 @@
 
 #include "device/emulator/code/names.h"
 #include "device/emulator/isa/instruction_set.h"
+#include "device/emulator/isa/mbarrier.h"
 #include "device/emulator/isa/semantics.h"
 
 namespace stoker::emulator {
@@ -13,15 +14,15 @@ namespace {
 
 using ptx::Space;
 
-// The source may end early; zeros follow.
-Parcel fetch_prefix(Accessor& memory, int lane, uint64_t address, int bytes) {
-  Parcel parcel;
+// Cuts bytes that start at an aligned address into accesses.
+template <class Access>
+void in_pieces(int bytes, Access access) {
+  if (bytes == History::kWidestAccess) return access(0, History::kWidestAccess);
   for (int at = 0; at < bytes;) {
     const int piece = static_cast<int>(std::bit_floor(static_cast<unsigned>(bytes - at)));
-    parcel.fetch(memory, lane, address + at, piece, at);
+    access(at, piece);
     at += piece;
   }
-  return parcel;
 }
 
 Behavior copy_to_shared(Decoder& decoder) {
@@ -54,8 +55,9 @@ Behavior copy_to_shared(Decoder& decoder) {
       if (taken != 0 && address % bytes != 0)
         warp.fail(Reason::Misaligned, op, lane,
                   fmt::format("copies from an address that is no multiple of {}", bytes));
-      fetch_prefix(source, lane, address, static_cast<int>(taken))
-          .deliver(target, lane, to.from(warp.in(op, 0)[lane]), bytes);
+      Parcel parcel;
+      parcel.fetch(source, lane, address, static_cast<int>(taken));
+      parcel.deliver(target, lane, to.from(warp.in(op, 0)[lane]), bytes);
     }
     warp.note_change();
   };
@@ -70,19 +72,26 @@ Behavior wait_all() {
 
 }  // namespace
 
-void Parcel::fetch(Accessor& memory, int lane, uint64_t address, int bytes, int at) {
-  const Place place = memory.locate(lane, address, bytes, false);
-  std::memcpy(&value[at], place.data(), bytes);
-  std::memcpy(&twin[at], place.data(), bytes);
-  if (!memory.read(lane, place, bytes)) memory.read_twin(lane, place, bytes, &twin[at]);
+void Parcel::fetch(Accessor& memory, int lane, uint64_t address, int bytes) {
+  in_pieces(bytes, [&](int at, int piece) {
+    const Place place = memory.locate(lane, address + at, piece, false);
+    std::memcpy(&value[at], place.data(), piece);
+    std::memcpy(&twin[at], place.data(), piece);
+    if (!memory.read(lane, place, piece)) memory.read_twin(lane, place, piece, &twin[at]);
+  });
 }
 
-void Parcel::deliver(Accessor& memory, int lane, uint64_t address, int bytes, int at) const {
-  memory.write(lane, memory.locate(lane, address, bytes, true), bytes, &value[at], &twin[at]);
+void Parcel::deliver(Accessor& memory, int lane, uint64_t address, int bytes) const {
+  in_pieces(bytes, [&](int at, int piece) {
+    memory.write(lane, memory.locate(lane, address + at, piece, true), piece, &value[at], &twin[at]);
+  });
 }
 
 Behavior commit_group(Queue queue) {
-  return [queue](Warp& warp, const Op&, Mask mask) { warp.order().commit(mask, queue); };
+  return [queue](Warp& warp, const Op&, Mask mask) {
+    warp.order().commit(mask, queue);
+    if (queue == Queue::Matrix) warp.note_change();
+  };
 }
 
 Behavior wait_group(Decoder& decoder, Queue queue) {
@@ -95,10 +104,11 @@ Behavior wait_group(Decoder& decoder, Queue queue) {
 
 bool decode_copy(Decoder& decoder) {
   if (!decoder.is({"cp"})) return false;
-  decoder.require(decoder.take("async") && !decoder.has("bulk"));
+  decoder.require(decoder.take("async"));
   decoder.op().is_wait = decoder.has("wait_all");
   decoder.effect(decoder.take("commit_group") ? commit_group(Queue::Copies)
                  : decoder.take("wait_group") ? wait_group(decoder, Queue::Copies)
+                 : decoder.take("mbarrier")   ? arrive_after_copies(decoder)
                  : decoder.take("wait_all")   ? wait_all()
                                               : copy_to_shared(decoder));
   return true;

@@ -10,9 +10,9 @@ struct Parcel {
   std::array<uint8_t, History::kWidestAccess> value{};
   std::array<uint8_t, History::kWidestAccess> twin{};
 
-  // Reads `bytes` from a generic address into the parcel from `at` on.
-  void fetch(Accessor& memory, int lane, uint64_t address, int bytes, int at = 0);
-  void deliver(Accessor& memory, int lane, uint64_t address, int bytes, int at = 0) const;
+  // The first `bytes`, at a generic address. What is not fetched stays zero.
+  void fetch(Accessor& memory, int lane, uint64_t address, int bytes);
+  void deliver(Accessor& memory, int lane, uint64_t address, int bytes) const;
 };
 
 // commit_group, and wait_group with its operand.

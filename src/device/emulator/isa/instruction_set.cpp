@@ -3,10 +3,11 @@
 namespace stoker::emulator {
 
 void decode_instruction(Decoder& decoder) {
-  // Approximations come before the exact forms of the same opcodes, and floats before integers.
+  // Where families share an opcode, the more particular comes first.
   for (const auto decode :
        {decode_approximate, decode_float, decode_integer, decode_bits, decode_comparison, decode_conversion,
-        decode_memory, decode_atomic, decode_warp_level, decode_barrier, decode_copy})
+        decode_bulk_copy, decode_memory, decode_atomic, decode_warp_level, decode_barrier, decode_copy,
+        decode_mbarrier, decode_matrix, decode_wgmma})
     if (decode(decoder)) return;
   decoder.unsupported();
 }

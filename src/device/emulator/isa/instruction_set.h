@@ -19,5 +19,9 @@ bool decode_atomic(Decoder& decoder);
 bool decode_warp_level(Decoder& decoder);
 bool decode_barrier(Decoder& decoder);
 bool decode_copy(Decoder& decoder);
+bool decode_bulk_copy(Decoder& decoder);
+bool decode_mbarrier(Decoder& decoder);
+bool decode_matrix(Decoder& decoder);
+bool decode_wgmma(Decoder& decoder);
 
 }  // namespace stoker::emulator

@@ -72,6 +72,11 @@ void Warp::note_poll(const Op& op, uint64_t fingerprint, bool global) {
   activity_->polled_global |= global;
 }
 
+void Warp::note_bulk_store(const Op& op, int lane) {
+  if (launch_.detect_races) bulk_stores_[lane] = {&op, order_.clock(Queue::BulkReads, lane)};
+  note_change();
+}
+
 void Warp::fail(Reason reason, const Op& op, int lane, std::string_view what) const {
   std::string detail =
       fmt::format("{}: {} {}", kernel_.place_of(op), launch_.thread_name(order_.serial(), lane), what);
@@ -277,6 +282,13 @@ void Warp::track_accumulators(const Op& op, Mask lanes) {
 }
 
 void Warp::exit(Mask lanes) {
+  for (const auto& [lane, store] : bulk_stores_) {
+    const Mask awaited =
+        order_.group(lane).knowledge.known.lanes(actor_of(order_.serial(), Queue::BulkReads), store.second);
+    if (has_lane(lanes & ~awaited, lane))
+      fail(Reason::Race, *store.first, lane,
+           "exits, and so frees its shared memory, without waiting for this copy to read it");
+  }
   live_ &= ~lanes;
   for (Path& path : paths_) path.waiting = false;
   note_change();

@@ -50,6 +50,7 @@ class Warp {
   void retry_later() { outcome_ = Outcome::Retry; }
   void rest() { outcome_ = Outcome::Rest; }
   void note_poll(const Op& op, uint64_t fingerprint, bool global);
+  void note_bulk_store(const Op& op, int lane);
   void suspend(const Op& barrier) { suspended_at_ = &barrier; }
   [[noreturn]] void fail(Reason reason, const Op& op, int lane, std::string_view what) const;
 
@@ -114,6 +115,7 @@ class Warp {
   int turn_left_ = 0;
   Activity* activity_ = nullptr;
   std::unordered_set<uint64_t> polls_;
+  std::map<int, std::pair<const Op*, uint32_t>> bulk_stores_;  // each lane's latest, with its clock
 };
 
 }  // namespace stoker::emulator

@@ -137,10 +137,20 @@ void WarpOrder::commit(Mask lanes, Queue queue) {
 std::vector<Deeds> WarpOrder::queued(Mask lanes, Queue queue, int64_t pending) const {
   std::vector<Deeds> deeds;
   for (const int lane : EachLane(lanes)) {
-    const int64_t done = committed_[counter_of(queue)][lane] - pending;
+    int64_t done = committed_[counter_of(queue)][lane] - pending;
+    if (queue == Queue::Copies)
+      for (auto used = handed_over_.rbegin(); used != handed_over_.rend(); ++used)
+        if (has_lane(used->lanes, lane) && used->clock >= done) --done;
     if (done > 0) append(deeds, actor_of(serial_, queue), static_cast<uint32_t>(done), lane);
   }
   return deeds;
+}
+
+void WarpOrder::hand_over_copies(int lane, Pool& pool) {
+  if (!enabled_) return;
+  const uint32_t clock = ++committed_[counter_of(Queue::Copies)][lane];
+  append(handed_over_, actor_of(serial_, Queue::Copies), clock, lane);
+  append(pool.own, actor_of(serial_, Queue::Copies), clock, lane);
 }
 
 void WarpOrder::await(Mask lanes, Queue queue, int64_t pending) {

@@ -44,9 +44,10 @@ class WarpOrder {
   void read_flag(int lane, const Release& flag, int64_t cluster);
 
   void commit(Mask lanes, Queue queue);
-  // Learns of all but the latest `pending` groups; with -1, also of what is not yet committed.
+  // Learns of all but the latest `pending` groups.
   void await(Mask lanes, Queue queue, int64_t pending);
-  std::vector<Deeds> queued(Mask lanes, Queue queue, int64_t pending) const;
+  // Whoever takes from the pool learns of all the lane's copies so far.
+  void hand_over_copies(int lane, Pool& pool);
 
  private:
   static constexpr int counter_of(Queue queue) {
@@ -58,6 +59,7 @@ class WarpOrder {
   void split(Mask lanes);
   void index_groups();
   void append_own(const Group& group, Mask lanes, std::vector<Deeds>& deeds) const;
+  std::vector<Deeds> queued(Mask lanes, Queue queue, int64_t pending) const;
   View all_known(const Group& group) const;
 
   uint32_t serial_;
@@ -66,6 +68,8 @@ class WarpOrder {
   std::vector<Group> groups_;
   std::array<uint8_t, kWarpSize> group_of_{};
   std::array<std::array<uint32_t, kWarpSize>, 3> committed_{};
+  // Clocks of Queue::Copies that a hand-over used up, and that so are not groups.
+  std::vector<Deeds> handed_over_;
 };
 
 }  // namespace stoker::emulator

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <charconv>
 #include <limits>
 
 #include "device/emulator/ptx/operand_parser.h"
@@ -45,8 +46,11 @@ class Parser {
     if (space_of(lexer_.peek())) return declarations(unit_.variables);
     const std::string_view directive = lexer_.word();
     if (directive == ".version" || directive == ".address_size" || directive == ".target") {
-      do lexer_.word();
-      while (lexer_.accept(","));
+      do {
+        const std::string_view word = lexer_.word();
+        if (word.starts_with("sm_"))
+          std::from_chars(word.data() + 3, word.data() + word.size(), unit_.capability);
+      } while (lexer_.accept(","));
     } else if (directive == ".file") {
       file();
     } else if (directive == ".section") {

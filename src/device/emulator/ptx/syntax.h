@@ -79,6 +79,7 @@ struct Function {
 };
 
 struct Unit {
+  int capability = 0;  // 90 for the target sm_90a
   std::vector<Variable> variables;
   std::map<std::string, Function> functions;  // those with a body
   std::map<int, std::string> files;
