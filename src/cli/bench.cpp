@@ -1,7 +1,7 @@
 #include <cstdio>
 
-#include "cli/file_checker.h"
 #include "cli/commands.h"
+#include "cli/file_checker.h"
 
 namespace stoker {
 namespace {

@@ -4,8 +4,8 @@
 #include <cstdlib>
 
 #include "base/text.h"
-#include "cli/file_checker.h"
 #include "cli/commands.h"
+#include "cli/file_checker.h"
 
 namespace stoker {
 namespace {

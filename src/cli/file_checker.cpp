@@ -71,7 +71,7 @@ FileChecker::FileChecker(CheckOptions options)
 }
 
 std::vector<Checked> FileChecker::check_all(const std::vector<std::string>& paths,
-                                        const std::function<void(const CheckResult&)>& on_result) {
+                                            const std::function<void(const CheckResult&)>& on_result) {
   const size_t at_once = std::clamp(std::thread::hardware_concurrency(), 1U, kMostFilesAtOnce);
   std::deque<std::future<Checked>> pending;
   std::vector<Checked> done;

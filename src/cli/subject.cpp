@@ -54,8 +54,11 @@ SpecRequest recorded_spec(const KernelFile& file) {
   const Path given = file.origin;
   request.path = (fs::is_symlink(given) ? fs::canonical(given) : given).parent_path() / request.path;
   std::error_code error;
-  if (fs::equivalent(request.path, request.path.lexically_normal(), error))
-    request.path = request.path.lexically_normal();
+  // Through a linked folder, `..` does not lead where it seems to.
+  const Path tidy = request.path.lexically_normal();
+  if (fs::weakly_canonical(fs::absolute(tidy), error) ==
+      fs::weakly_canonical(fs::absolute(request.path), error))
+    request.path = tidy;
   if (!fs::exists(request.path, error))
     throw error_at(file.origin, 0,
                    fmt::format("its spec, {}, is not there; name it with --spec", request.path.string()));
