@@ -93,7 +93,9 @@ std::string summary_text(const RunState& state) {
   if (state.device.emulated)
     text += "No GPU ran this kernel. To measure and tune it on one, pass it to --from there.\n";
   else if (best.time_us < kSuspectShareOfFloor * state.floor_us)
-    text += "This time is far below the floor. Find out why before you rely on it.\n";
+    text +=
+        "This time is far under the floor, which counts all the work that the spec spells out, masked or "
+        "not.\n";
   return printable(text);
 }
 

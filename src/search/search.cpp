@@ -35,7 +35,8 @@ class Search {
   }
 
   void run(const std::stop_token& stop) {
-    open_designs();
+    for (const KernelFile& file : setup_.starts)
+      if (catalog_.find_design(file) == nullptr) catalog_.add_design(file, Move::Start);
     while (true) {
       propose();
       status_.ending = ending(stop);
@@ -59,18 +60,17 @@ class Search {
  private:
   int64_t room() const { return budget_.candidates - catalog_.size(); }
 
-  void open_designs() {
-    for (const KernelFile& file : setup_.starts)
-      if (catalog_.find_design(file) == nullptr) catalog_.add_design(file, Move::Start);
-    for (Design& design : catalog_.designs())
-      if (room() > 0) catalog_.open(design);
-  }
+  int64_t unclaimed_room() const { return room() - (rewriter_ ? rewriter_->claim(budget_.candidates) : 0); }
+  bool has_no_prospect() const { return catalog_.pending() == 0 && catalog_.fastest() == nullptr; }
 
   void propose() {
+    for (Design& design : catalog_.designs())
+      if (design.opening() == nullptr && (has_no_prospect() ? room() : unclaimed_room()) > 0)
+        catalog_.open(design);
     // Chains that set out from whichever design was compiled first would spend their first steps on it.
-    if (referee_.champion() != nullptr || (catalog_.pending() == 0 && catalog_.fastest() == nullptr)) {
+    if (referee_.champion() != nullptr || has_no_prospect()) {
       if (rewriter_) rewriter_->advance(room());
-      chains_.advance(room() - (rewriter_ ? rewriter_->claim(budget_.candidates) : 0));
+      chains_.advance(has_no_prospect() ? room() : unclaimed_room());
     }
     for (Candidate* candidate : catalog_.take_unbuilt()) builder_.submit(*candidate);
   }
