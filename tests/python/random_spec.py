@@ -17,8 +17,8 @@ from scipy import special
 MOST_ELEMENTS = 3000
 LARGEST_VALUE = 200
 
-# Each is one expression, or statements that set {y}. The operand that carries the chain on is {x}. {r}, {i}
-# and {b} are other real, integer and bool arrays that broadcast with it, and {same} is a real one of its shape.
+# Each is one expression, or statements that set {y}. The operand that carries the chain on is {x}.
+# {r}, {i} and {b} are real, integer and bool arrays that broadcast with it; {same} is real, and of its shape.
 # {axis} is an axis of {x}, {n} that axis's size, and {index} a vector of valid indices into it.
 ON_REALS = """
 -{x}; abs({x}); np.sign({x}) * {r}; np.floor({x}); np.ceil({x}); np.trunc({x}); np.rint({x})

@@ -25,6 +25,8 @@ _ELEMENTS_FOR_A_NODE = 500
 _SMALL_DIMS = (3, 5, 7, 4, 6, 9, 8, 10, 11, 12, 2, 13, 14, 15, 16, 18, 20, 24)
 _CAPS = (8, 16, 64)  # on all dims, where the graph holds only for large ones
 _TOLERANCE = 1e-5  # of the largest result; a spec that computes in float32 is within it
+# For a spec that itself rounds a result to its declared type.
+_ROUNDINGS = {"f16": 2**-10, "bf16": 2**-7, "f8e4m3": 2**-4, "f8e5m2": 2**-3}
 
 
 class _NotComparedError(Exception):
@@ -103,25 +105,27 @@ def _compare(spec: Spec, traced: Traced, free: Mapping[str, int]) -> dict[tuple[
     bound = {name: int(formula.value_at(size, free)) for name, size in traced.trace.facts.bindings.items()}
     dims = {**spec.settings, **free, **bound}
 
-    def run(seed: int) -> tuple[list[Values], list[Values]]:
+    def run() -> tuple[list[Values], list[Values]]:
         try:
-            return run_plain(spec, dims, partial(random_inputs, Random(seed)))
+            return run_plain(spec, dims, partial(random_inputs, Random(0)))
         except Exception as error:
             raise _NotComparedError(f"it raises {type(error).__name__}: {error}") from None
 
-    def difference(seed: int) -> str:
-        inputs, expected = run(seed)
+    def difference(tolerances: Mapping[str, float]) -> str:
+        inputs, expected = run()
         try:
             got = Evaluator(free).run(traced.results, inputs)
         except (IndexError, ValueError, AssertionError) as error:
             return f"the graph cannot be evaluated: {error}"
-        outputs = zip(traced.signature.outputs, got, expected, strict=True)
-        return next((f"{out.name} {found}" for out, a, b in outputs if (found := first_difference(a, b))), "")
+        for output, a, b in zip(traced.signature.outputs, got, expected, strict=True):
+            if found := first_difference(a, b, tolerances.get(output.dtype, _TOLERANCE)):
+                return f"{output.name} {found}"
+        return ""
 
-    found = difference(0)
-    if not found:
+    found = difference({})
+    if not found or (traced.trace.caveats and not difference(_ROUNDINGS)):
         return {}
-    if any(map(first_difference, run(0)[1], run(0)[1])):
+    if any(map(first_difference, run()[1], run()[1])):
         raise SpecError(
             "the result changes from run to run; seed the random numbers, and set each element of np.empty",
             traced.signature.line,
@@ -131,7 +135,7 @@ def _compare(spec: Spec, traced: Traced, free: Mapping[str, int]) -> dict[tuple[
             (f"real NumPy's result differs: {why}", line): None for why, line in traced.trace.caveats.items()
         }
     with _without_rounding():
-        if not difference(0):
+        if not difference({}):
             return {}
     where = ", ".join(f"{name} = {number}" for name, number in dims.items())
     raise MismatchError(f"the trace differs from real NumPy at {where or 'its own sizes'}: {found}")

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import json
 import os
+import resource
 import signal
 import sys
 import traceback
@@ -21,13 +22,15 @@ from .compare import checked_trace
 from .errors import MismatchError, SpecError
 from .export import exported
 from .plain import answers
-from .signature import find_op
+from .signature import find_op, is_dtype
 from .source import Source
 from .tracing import Spec
 
 Reply = dict[str, Any]
 _LONGEST_QUOTED_LINE = 200
 _LONGEST_CAUSE = 1000
+# A trace holds no tensors, so only a runaway spec comes near this.
+_MOST_BYTES = 6 << 30
 
 
 def answer(path: str, request: dict[str, Any]) -> Reply:
@@ -48,7 +51,9 @@ def _failure(error: BaseException, path: str, text: str) -> Reply:
     frames = list(traceback.walk_tb(error.__traceback__))
     places = _places(frames, path)
     cause = str(error) if isinstance(error, SpecError | MismatchError) else f"{type(error).__name__}: {error}"
-    if isinstance(error, SyntaxError):
+    if isinstance(error, NameError) and is_dtype(error.name or ""):
+        cause += '; a type goes in quotes, as in "f32[M, N]"'
+    elif isinstance(error, SyntaxError):
         cause = f"syntax error: {error.msg}"
         places.append((error.filename or path, error.lineno or 1))
     elif isinstance(error, SpecError) and error.line:
@@ -59,7 +64,8 @@ def _failure(error: BaseException, path: str, text: str) -> Reply:
         cause, places = "the spec is too large or nested too deeply", [(path, 1)]
     if isinstance(error, MismatchError):
         return {"fault": "tracer", "error": f"{path}: {cause}"}
-    if not places:
+    is_ours = frames[-1][0].f_code.co_filename.startswith(os.path.dirname(__file__))
+    if not places or (is_ours and isinstance(error, AssertionError | NameError)):
         return {"fault": "tracer", "error": f"{path}: " + "".join(traceback.format_exception(error))}
     return {"fault": "spec", "error": _located(cause.removesuffix(": "), places, path, text)}
 
@@ -104,6 +110,9 @@ def main() -> NoReturn:
         places = _places(traceback.walk_stack(frame), path)[::-1]
         finish({"fault": "spec", "error": _located(cause, places, path, request["source"])})
 
+    allowed, ceiling = resource.getrlimit(resource.RLIMIT_DATA)
+    if not 0 <= allowed <= _MOST_BYTES:
+        resource.setrlimit(resource.RLIMIT_DATA, (_MOST_BYTES, ceiling))
     signal.signal(signal.SIGALRM, at_deadline)
     signal.setitimer(signal.ITIMER_REAL, request["seconds"])
     finish(answer(path, request))

@@ -114,7 +114,7 @@ _RESERVED = frozenset(
 def ascii_name(name: str) -> str:
     """Drops accents, and spells out Greek letters."""
     letters = []
-    for letter in unicodedata.normalize("NFKD", name):
+    for letter in unicodedata.normalize("NFKD", name.replace("ß", "ss")):
         words = unicodedata.name(letter, "").split()
         if letter.isascii():
             letters.append(letter)

@@ -6,7 +6,7 @@ import ast
 import inspect
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -37,8 +37,10 @@ _LONG_NAMES = {dtype.name: name for name, dtype in _INTEGERS.items()} | {
 _TYPE = re.compile(
     r"\s*(?P<dtype>\w+)\s*(?:\[(?P<shape>.*?)\])?\s*(?P<early>or\s*-inf)?"
     r"\s*(?:\bin\b(?P<low>.+?)\.\.(?P<high>.+?))?\s*(?P<late>\bor\s*-inf)?\s*",
-    re.DOTALL,
 )
+# What marks a function as the op, even with a misspelt dtype.
+_TENSOR_LIKE = r"\s*((b?f|b?float|u?int|i|u)\d+\w*\b|bool\s*\[)"
+_NAME_LIKE = r"\s*\w+\s*(\[|$)"
 _EXAMPLE = 'as in "f32[M, N]" or "i32[M] in 0..N"'
 
 
@@ -46,6 +48,7 @@ _EXAMPLE = 'as in "f32[M, N]" or "i32[M] in 0..N"'
 class Tensor:
     name: str
     line: int
+    text: str  # the annotation
     dtype: str
     shape: Shape
     domain: tuple[float, float] | None = None
@@ -82,6 +85,10 @@ class Signature:
         return results
 
 
+def is_dtype(name: str) -> bool:
+    return name in _DTYPES or name in _LONG_NAMES
+
+
 def find_op(source: Source, wanted: str) -> ast.FunctionDef:
     functions = [node for node in source.tree.body if isinstance(node, ast.FunctionDef)]
     if wanted:
@@ -90,22 +97,9 @@ def find_op(source: Source, wanted: str) -> ast.FunctionDef:
                 return function
         names = ", ".join(function.name for function in functions) or "none"
         raise SpecError(f"no top-level function is named {wanted}; the file has: {names}", 1)
-    # A helper may have annotations such as "np.ndarray"; an op with a misspelt dtype still has brackets.
-    for pattern in (
-        rf"\s*({'|'.join([*_DTYPES, *_LONG_NAMES])})\s*(\[|$)(?<!bool)|\s*[a-z]+\d+\w*\[",
-        r"\s*\w+\s*(\[|$)",
-    ):
+    for pattern in (_TENSOR_LIKE, _NAME_LIKE):
         for function in reversed(functions):
-            annotations = [
-                function.returns,
-                *(parameter.annotation for parameter, _ in _parameters(function)),
-            ]
-            nodes = (node for annotation in annotations if annotation for node in ast.walk(annotation))
-            if any(
-                re.match(pattern, str(node.value))
-                for node in nodes
-                if _is_text(node) and isinstance(node, ast.Constant)
-            ):
+            if any(re.match(pattern, text) for text in _annotation_texts(function)):
                 return function
     raise SpecError(
         'no function has tensor annotations, as in def op(x: "f32[M, N]") -> "f32[M]"',
@@ -117,18 +111,16 @@ def read_signature(source: Source, op: ast.FunctionDef, names: dict[str, Any]) -
     """`names` are the spec's globals."""
     inputs = []
     for parameter, has_default in _parameters(op):
-        annotation = _evaluated(parameter.annotation, names, has_default)
-        if has_default and not (
-            isinstance(annotation, str) and re.match(r"\s*[a-z]+(\d+\w*|ool)\s*\[", annotation)
-        ):
+        if has_default:
             continue
+        annotation = _evaluated(parameter.annotation, names)
         if not isinstance(annotation, str):
             raise SpecError(
                 f"{parameter.arg} needs a type in quotes, {_EXAMPLE}, or a default value", parameter.lineno
             )
         inputs.append(_tensor(parameter.arg, parameter.lineno, annotation, names))
     line = op.returns.lineno if op.returns else op.lineno
-    returned = _evaluated(op.returns, names, False)
+    returned = _evaluated(op.returns, names)
     texts = list(returned) if isinstance(returned, tuple | list) else [returned]
     if not texts or not all(isinstance(text, str) for text in texts):
         raise SpecError(f'{op.name} needs its result\'s type in quotes, as in -> "f32[M, N]"', line)
@@ -142,8 +134,12 @@ def read_signature(source: Source, op: ast.FunctionDef, names: dict[str, Any]) -
     return Signature(op.name, summary, op.lineno, names[op.name], inputs, outputs)
 
 
-def _is_text(node: ast.AST) -> bool:
-    return isinstance(node, ast.Constant) and isinstance(node.value, str)
+def _annotation_texts(function: ast.FunctionDef) -> Iterator[str]:
+    required = (parameter.annotation for parameter, has_default in _parameters(function) if not has_default)
+    for annotation in (function.returns, *required):
+        for node in ast.walk(annotation) if annotation else ():
+            if isinstance(node, ast.Constant) and isinstance(node.value, str):
+                yield node.value
 
 
 def _parameters(function: ast.FunctionDef) -> list[tuple[ast.arg, bool]]:
@@ -155,18 +151,16 @@ def _parameters(function: ast.FunctionDef) -> list[tuple[ast.arg, bool]]:
     return [*((parameter, k >= first_default) for k, parameter in enumerate(by_place)), *by_name]
 
 
-def _evaluated(annotation: ast.expr | None, names: dict[str, Any], only_literal: bool) -> Any:
+def _evaluated(annotation: ast.expr | None, names: dict[str, Any]) -> Any:
     """Read from the tree, since `from __future__ import annotations` changes what a function keeps."""
     match annotation:
         case ast.Constant(value=text):
             return text
         case ast.Subscript(value=ast.Name(id="tuple" | "Tuple") | ast.Attribute(attr="Tuple"), slice=parts):
-            return _evaluated(
-                parts if isinstance(parts, ast.Tuple) else ast.Tuple([parts]), names, only_literal
-            )
+            return _evaluated(parts if isinstance(parts, ast.Tuple) else ast.Tuple([parts]), names)
         case ast.Tuple(elts=parts):
-            return tuple(_evaluated(part, names, only_literal) for part in parts)
-    if annotation is None or only_literal:
+            return tuple(_evaluated(part, names) for part in parts)
+    if annotation is None:
         return None
     try:
         return eval(ast.unparse(annotation), names)
@@ -175,8 +169,10 @@ def _evaluated(annotation: ast.expr | None, names: dict[str, Any], only_literal:
 
 
 def _tensor(name: str, line: int, text: str, names: dict[str, Any]) -> Tensor:
+    text = " ".join(text.split())
+
     def fail(cause: str) -> SpecError:
-        return SpecError(f'{name}: "{" ".join(text.split())}": {cause}', line)
+        return SpecError(f'{name}: "{text}": {cause}', line)
 
     def evaluate(expression: str) -> Any:
         try:
@@ -203,7 +199,7 @@ def _tensor(name: str, line: int, text: str, names: dict[str, Any]) -> Tensor:
     ):
         raise fail("each size must be an integer; divide with //")
     tensor = Tensor(
-        name, line, dtype, tuple(map(as_size, extents)), masked=bool(parts["early"] or parts["late"])
+        name, line, text, dtype, tuple(map(as_size, extents)), masked=bool(parts["early"] or parts["late"])
     )
     if any(value(extent) < 1 for extent in tensor.shape):
         raise fail(f"each size must be at least 1, but the shape is {list(values(tensor.shape))}")

@@ -17,7 +17,7 @@ from .errors import SpecError, UntraceableError
 from .graph import build, formula
 from .graph.facts import Restart
 from .graph.formula import Size, value, values
-from .graph.node import BOOL, REAL, Node, ancestors, has_selection, refuse_selection
+from .graph.node import BOOL, REAL, Node, ancestors, dense_shape, has_selection, refuse_selection
 from .graph.trace import Bounds, Trace
 from .library.catalogue import Catalogue
 from .library.python import traced_builtins
@@ -25,6 +25,7 @@ from .signature import Signature, Tensor, read_signature
 from .source import Source
 
 _WHOLE_NUMBER_OPS = ("rint", "floor", "ceil", "trunc", "floordiv", "sign")
+_OPEN_END = 1e-12
 
 
 @dataclass
@@ -40,6 +41,7 @@ class Traced:
     signature: Signature
     dims: dict[str, DimValue]
     results: list[Node]  # one for each output
+    is_symbolic: bool
 
     def free_dims(self) -> dict[str, int]:
         """Those that the graph's formulas may name."""
@@ -109,22 +111,23 @@ def _run(spec: Spec, trace: Trace, symbolic: bool) -> Traced:
         for node, tensor in zip(inputs, signature.inputs, strict=True):
             node.name, node.line = tensor.name, tensor.line
             if tensor.domain and not tensor.masked:
-                low, end = tensor.domain
-                # The upper end is excluded.
-                high = (
-                    end - 1
-                    if node.type != REAL
-                    else end - max(abs(end), end - low) * 1e-9
-                    if end < math.inf
-                    else end
-                )
-                trace.bounds[node] = Bounds(low, high, tensor.domain_follows_dims, node.type == REAL)
+                trace.bounds[node] = _stated_bounds(tensor, *tensor.domain)
         arrays = [Array.of(node) for node in inputs]
         results = [
             _as_declared(item, tensor)
             for item, tensor in zip(signature.call(list(arrays)), signature.outputs, strict=True)
         ]
-    return Traced(trace, signature, dims, results)
+        for extent in {extent: None for node in ancestors(results) for extent in dense_shape(node.shape)}:
+            trace.facts.assume_positive(extent)
+    return Traced(trace, signature, dims, results, symbolic)
+
+
+def _stated_bounds(tensor: Tensor, low: float, end: float) -> Bounds:
+    if tensor.type != REAL:
+        return Bounds(low, end - 1, tensor.domain_follows_dims)
+    # The end is excluded, by a margin that outlasts the rounding of the bounds' own arithmetic.
+    high = end - _OPEN_END * max(abs(end), abs(low)) if math.isfinite(end - low) else end
+    return Bounds(low, high, tensor.domain_follows_dims, through_reals=True)
 
 
 def _as_declared(item: Any, tensor: Tensor) -> Node:
@@ -137,14 +140,8 @@ def _as_declared(item: Any, tensor: Tensor) -> Node:
     except SpecError as error:
         raise SpecError(f"{tensor.name}: {error}", tensor.line) from None
     if not build.assume_same_shape(node.shape, tensor.shape):
-        written = ", ".join(map(formula.text, tensor.shape))
-        declared = (
-            f"[{written}] = {list(values(tensor.shape))}"
-            if any(n != value(n) for n in tensor.shape)
-            else f"[{written}]"
-        )
         raise SpecError(
-            f"{tensor.name} is declared with shape {declared}, "
+            f'{tensor.name} is declared as "{tensor.text}", of shape {list(values(tensor.shape))}, '
             f"but the result has shape {list(values(node.shape))}",
             tensor.line,
         )

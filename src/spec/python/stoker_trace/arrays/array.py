@@ -23,6 +23,7 @@ from ..graph.node import (
     Values,
     ancestors,
     dense,
+    dense_shape,
     has_selection,
     refuse_selection,
 )
@@ -121,7 +122,13 @@ class Array(Operand):
         extra = update.ndim - self.ndim
         if extra > 0 and all(facts().equal(extent, 1) for extent in update.extents[:extra]):
             update = update.reshaped(update.extents[extra:])
-        self.storage.write(self.layout, build.broadcast(build.cast(update.node, self.type), self.extents))
+        layout, node = self.layout, build.broadcast(build.cast(update.node, self.type), self.extents)
+        if has_selection(layout.shape) and not self.storage.has_selection():
+            # A slice with computed bounds spans its whole axis, and must leave the rest of it as it is.
+            inside = build.masked(build.filled(layout.shape, True, BOOL), range(self.ndim), False)
+            layout = layout._replace(shape=dense_shape(layout.shape))
+            node = build.reshape(build.elementwise("where", inside, node, self.node), layout.shape)
+        self.storage.write(layout, node)
 
     def computed(self, use: str, way_round: str) -> Values:
         """The values of an array that depends on no input. This pins the dims that they depend on."""
@@ -276,6 +283,4 @@ class Array(Operand):
 
 
 def _selected_count(extent: Selected) -> Array:
-    count = build.reduce("sum", build.cast(extent.mask, I64), [0])
-    current().selections[count] = extent
-    return Array.of(count)
+    return Array.of(build.reduce("sum", build.cast(extent.mask, I64), [0]))

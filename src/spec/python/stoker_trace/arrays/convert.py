@@ -12,6 +12,7 @@ from ..errors import UntraceableError
 from ..graph import build
 from ..graph.batching import rolled_concat
 from ..graph.formula import Shape, Size, value, values
+from ..graph.layout import element_count
 from ..graph.node import BOOL, I64, REAL, DType, Node, Selected, integer_range
 from ..graph.trace import current, facts
 from .array import Array
@@ -119,9 +120,17 @@ def as_size(item: Any) -> Size:
         if node.op == "size":
             known: Size = node.fields["size"]
             return known
-        if node in current().selections:
-            return current().selections[node]
+        if mask := _counted_mask(node):
+            return Selected(build.reshape(mask, (element_count(mask.shape),)))
     return operator.index(item)
+
+
+def _counted_mask(node: Node) -> Node | None:
+    """The mask, if the node is the number of true entries in one that depends on an input."""
+    if not (node.varies and node.op == "reduce" and node.fields["combine"] == "sum"):
+        return None
+    summed = node.args[0]
+    return summed.args[0] if summed.op == "cast" and summed.args[0].type == BOOL else None
 
 
 def is_sequence(item: Any) -> bool:

@@ -13,14 +13,16 @@ from ..graph import build
 from ..graph.formula import Shape, Size, value, values
 from ..graph.layout import Layout, broadcast_shapes, element_count
 from ..graph.node import BOOL, I64, Selected, has_selection, refuse_selection
-from ..graph.ranges import safe_index
+from ..graph.ranges import bounds, safe_index
 from ..graph.trace import facts
-from .array import Array
-from .convert import as_size, asarray, positions
+from .array import MAX_COMPUTED_COUNT, Array
+from .convert import as_size, asarray, filled, positions, scalar
 from .operand import integer_size
 
 # A constant mask up to this size is turned into indices, so that what it selects has a fixed shape.
 _MAX_LISTED_MASK = 1 << 20
+# The most indices that become a table.
+_MAX_LISTED = 1 << 14
 
 
 @dataclass
@@ -70,6 +72,10 @@ def get_item(array: Array, index: Any) -> Array:
     if mask is not None and not _is_listed(mask):
         result = Array.of(build.reshape(view.node, (selection(mask), *view.extents[mask.ndim :])))
         return result.transposed(target.result_order(1, result.ndim))
+    if isinstance(view.extents[0], Selected) and _counts_through(target.indices[0], view.extents[0]):
+        whole = view.extents[0].whole
+        view = target.view = view.reshaped((whole, *view.extents[1:]))
+        target.indices[0] = positions(whole).reshaped(target.indices[0].extents)
     indices = target.integer_indices()
     result = Array.of(build.gather(view.node, [index.node for index in indices]))
     return result.transposed(target.result_order(result.ndim - view.ndim + len(indices), result.ndim))
@@ -102,11 +108,24 @@ def nonzero(mask: Array) -> list[Array]:
     """The indices of the true entries, one array for each axis."""
     if has_selection(mask.extents):
         refuse_selection()
-    if _is_listed(mask):
-        return [asarray(index) for index in np.nonzero(mask)]
+    if not mask.node.varies and mask.node.count <= MAX_COMPUTED_COUNT:
+        entries = mask.computed("a mask", "use np.where")
+        count = int(np.count_nonzero(entries))
+        return [asarray(k) for k in np.nonzero(entries)] if count <= _MAX_LISTED else _compacted(mask, count)
     shape = (selection(mask),)
     grids = (build.along(build.iota(extent), k, mask.extents) for k, extent in enumerate(mask.extents))
     return [Array.of(build.reshape(grid, shape)) for grid in grids]
+
+
+def _compacted(mask: Array, count: int) -> list[Array]:
+    """What `nonzero` gives, computed by the kernel instead of listed in it."""
+    flat = mask.reshaped((element_count(mask.extents),))
+    slots = (Array.of(build.scan("sum", flat.cast(I64).node, 0)) * flat).node  # 0 takes the false entries
+    places = build.scatter("max", filled((count + 1,), 0).node, build.iota(flat.extents[0]), [slots])
+    found = Array.of(places)[1:]
+    return [
+        found // scalar(element_count(mask.extents[k + 1 :])) % scalar(n) for k, n in enumerate(mask.extents)
+    ]
 
 
 def slice_range(item: slice, extent: Size) -> tuple[Size, Size, Size]:
@@ -137,6 +156,11 @@ def range_length(start: Size, stop: Size, step: Size) -> Size:
     if not facts().less(0, span):
         return 0
     return span if pace == 1 else facts().floor_divide(span + pace - 1, pace)
+
+
+def _counts_through(index: Array, extent: Selected) -> bool:
+    """Whether the index is np.arange of that extent."""
+    return index.extents[:1] == (extent,) and index.node is build.reshape(build.iota(extent), index.extents)
 
 
 def _is_listed(mask: Array) -> bool:
@@ -187,8 +211,11 @@ def _resolve(array: Array, items: list[Any]) -> _Target:
             axes += [remaining.pop() for _ in range(spare)]
         elif isinstance(item, slice):
             extent, stride = remaining.pop()
-            if isinstance(item.start, Array) and item.start.node.varies:
-                windows.append((len(axes), moving_window(item)))
+            if any(isinstance(end, Array) and end.node.varies for end in (item.start, item.stop)):
+                if (window := moving_window(item)) is not None:
+                    windows.append((len(axes), window))
+                else:
+                    extent = _span_between(item, _fixed(extent))
             elif not (item.start is None and item.stop is None and item.step is None):
                 start, extent, step = slice_range(item, _fixed(extent))
                 offset, stride = offset + start * stride, stride * step
@@ -240,22 +267,37 @@ def _checked_mask(mask: Array, extents: Shape) -> Array:
     return mask if mask.ndim else mask[None]
 
 
-def moving_window(item: slice) -> Array:
+def moving_window(item: slice) -> Array | None:
     """The indices of `start : start + n`, where start depends on an input and n does not."""
-    start = item.start.node
-    stop = asarray(item.stop).node if item.stop is not None else start
-    if stop.op == "add" and start in stop.args:
-        length = stop.args[1] if stop.args[0] is start else stop.args[0]
-        if not length.varies:
-            step = 1 if item.step is None else item.step
-            length = length.args[0] if length.op == "cast" else length
-            count = range_length(0, as_size(Array.of(length)), as_size(step))
-            window: Array = item.start + positions(count) * step
-            return window
-    raise UntraceableError(
-        "a slice whose length depends on the input's values",
-        "index with start + np.arange(n), or keep the full length and mask with np.where",
-    )
+    if item.start is None or item.stop is None:
+        return None
+    start, stop = asarray(item.start).node, asarray(item.stop).node
+    if stop.op != "add" or start not in stop.args:
+        return None
+    length = stop.args[1] if stop.args[0] is start else stop.args[0]
+    if length.varies:
+        return None
+    step = 1 if item.step is None else item.step
+    length = length.args[0] if length.op == "cast" else length
+    window: Array = item.start + positions(range_length(0, as_size(Array.of(length)), as_size(step))) * step
+    return window
+
+
+def _span_between(item: slice, extent: Size) -> Selected:
+    """The axis that a slice leaves, where its bounds depend on an input."""
+    if item.step is not None:
+        raise UntraceableError("a slice with both a step and computed bounds", "mask with np.where")
+    places = positions(extent)
+    kept = asarray(True)
+    for given, is_start in ((item.start, True), (item.stop, False)):
+        if given is not None:
+            end = asarray(given)
+            if end.ndim or end.type.kind not in "iu":
+                raise TypeError("slice indices must be integers")
+            end = end.cast(I64)
+            end = end if bounds(end.node).low >= 0 else end + (end < 0) * scalar(extent)
+            kept = kept & (places >= end if is_start else places < end)
+    return Selected(kept.node)
 
 
 def _assign_masked(target: _Target, mask: Array, update: Array) -> bool:

@@ -71,12 +71,13 @@ class Storage:
             return
         if any(stride == 0 and value(extent) > 1 for extent, stride in layout.axes()):
             raise ValueError("assignment destination is read-only: it is a broadcast view")
-        if layout == row_major(layout.shape) and element_count(layout.shape) == self.count():
+        if not self._is_covered_by(layout):
+            layout, update = _in_memory_order(layout, update)
+        if self._is_covered_by(layout):
             self._content = self._joined = update
             return
-        if has_selection(self._content.shape):
+        if self.has_selection():
             refuse_selection()
-        layout, update = _in_memory_order(layout, update)
         if box := _box(layout, self._content.shape):
             content = self._content
         elif (shape := self._shape_for(layout)) and (box := _box(layout, shape)):
@@ -88,8 +89,14 @@ class Storage:
         self._content = _overwritten(content, box, update)
         self._joined = self._content if isinstance(self._content, Node) else None
 
+    def has_selection(self) -> bool:
+        return has_selection(self._content.shape)
+
     def count(self) -> Size:
         return element_count(self._content.shape)
+
+    def _is_covered_by(self, layout: Layout) -> bool:
+        return layout == row_major(layout.shape) and element_count(layout.shape) == self.count()
 
     def _whole(self) -> Node:
         if self._joined is None:

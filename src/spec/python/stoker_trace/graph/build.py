@@ -49,7 +49,8 @@ def table(entries: Values) -> Node:
 
 def iota(extent: Size) -> Node:
     if isinstance(extent, Selected):
-        refuse_selection()
+        counts = scan("sum", cast(extent.mask, I64), 0)
+        return reshape(elementwise("sub", counts, constant(1, I64)), (extent,))
     return filled((1,), 0, I64) if extent == 1 else _operation("iota", I64, (extent,), ())
 
 

@@ -88,6 +88,11 @@ class Facts:
         least = -size.terms.get((), Fraction(0)) / scale
         self._least[varying] = max(least, self._least.get(varying, least))
 
+    def assume_positive(self, whole: Size) -> None:
+        # A product of dims is positive, so at least 1 where it is an integer.
+        if any(factor < 0 for factor in terms_of(whole).values()):
+            self.assume_not_negative(whole - 1)
+
     def assume_whole(self, size: Size) -> None:
         terms = terms_of(size).items()
         part = from_terms((p, f % 1 if all(power > 0 for _, power in p) else f) for p, f in terms)

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from ..errors import UntraceableError
 from .facts import Facts
 from .formula import Shape, Size
-from .node import REAL, DType, Node, Selected
+from .node import REAL, DType, Node
 
 # About what can be traced before the deadline, and far more than makes a good kernel.
 MAX_NODES = 500_000
@@ -50,7 +50,6 @@ class Trace:
         self.library = library  # the stand-ins for NumPy's functions, by name
         self.real_dtype = REAL  # what `.dtype` says of a real array
         self.caveats: dict[str, int] = {}  # why real NumPy may rightly differ from the trace, with the line
-        self.selections: dict[Node, Selected] = {}  # by the node that counts the selected entries
         self.warnings: dict[tuple[str, int], None] = {}  # each with its line, in order
         self.bounds: dict[Node, Bounds] = {}
         self.branches: Branches | None = None

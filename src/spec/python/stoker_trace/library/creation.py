@@ -9,11 +9,11 @@ import numpy as np
 from ..arrays.array import Array
 from ..arrays.convert import as_shape, as_size, asarray, common_type, filled, joined, node_type, positions
 from ..arrays.indexing import moving_window, range_length
-from ..arrays.operand import call, public_size
+from ..arrays.operand import Dim, call, public_size
 from ..errors import UntraceableError
 from ..graph.formula import value
 from ..graph.layout import row_major
-from ..graph.node import BOOL, I64, REAL
+from ..graph.node import BOOL, I64, REAL, DType, Selected
 from ..graph.trace import current
 from .reductions import flattened
 from .shapes import diagonal, expand_dims
@@ -79,6 +79,18 @@ def _float_limits(dtype: Any) -> Any:
     return np.finfo(getattr(dtype, "real_type", dtype))
 
 
+@FUNCTIONS.implements("result_type")
+def _result_type(*items: Any) -> DType:
+    return np.result_type(
+        *(x.dtype if isinstance(x, Array) else 0 if isinstance(x, Dim) else x for x in items)
+    )
+
+
+FUNCTIONS["isscalar"] = lambda x: not x.ndim if isinstance(x, Array) else isinstance(x, Dim) or np.isscalar(x)
+FUNCTIONS["iscomplexobj"] = lambda x: isinstance(x, complex)
+FUNCTIONS["isrealobj"] = lambda x: not isinstance(x, complex)
+
+
 @FUNCTIONS.implements("full")
 def _full(shape: Any, fill_value: Any, dtype: Any = None) -> Array:
     return _copy(asarray(fill_value, dtype).broadcast(as_shape(shape)))
@@ -124,9 +136,12 @@ def arange(start: Any = 0, stop: Any = None, step: Any = None, dtype: Any = None
     if common_type(map(asarray, (start, stop, step))) == REAL:
         count = max(int(call("ceil", (stop - start) / step)), 0)
         return asarray(positions(count) * asarray(step, REAL) + start, dtype)
-    if isinstance(start, Array) and start.node.varies:
-        return asarray(moving_window(slice(start, stop, step)), dtype)
+    is_moving = isinstance(start, Array) and start.node.varies
+    if is_moving and (window := moving_window(slice(start, stop, step))) is not None:
+        return asarray(window, dtype)
     first, last, pace = map(as_size, (start, stop, step))
+    if isinstance(last, Selected) and (first, pace) == (0, 1):
+        return asarray(positions(last), dtype)
     if value(pace) == 0:
         raise ZeroDivisionError("np.arange with a step of zero")
     return asarray(positions(range_length(first, last, pace)) * public_size(pace) + public_size(first), dtype)

@@ -6,6 +6,8 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
 from ..arrays.array import Array
 from ..arrays.convert import as_axis, asarray, node_type
 from ..errors import UntraceableError
@@ -13,13 +15,14 @@ from ..graph import batching, ranges
 from ..graph.layout import broadcast_shapes
 from ..graph.node import Node
 from ..graph.trace import Branches, current
+from .constants import on_constants
 from .elementwise import choose
 from .shapes import move_axis
 from .table import Function, Table
 
 FUNCTIONS = Table()
 
-_MOST_PATHS = 256
+_MOST_PATHS = 64
 
 
 def _over_all_paths(run: Callable[[], Any]) -> Any:
@@ -82,6 +85,15 @@ def _vectorize(
         return lambda function: _vectorize(function, otypes, doc, excluded, cache, signature)
 
     def vectorized(*args: Any, **keywords: Any) -> Any:
+        try:
+            return traced(*args, **keywords)
+        except UntraceableError:
+            if any(isinstance(arg, Array) and arg.node.varies for arg in (*args, *keywords.values())):
+                raise
+            real = np.vectorize(pyfunc, otypes, doc, excluded, cache, signature)
+            return on_constants(real, "vectorize")(*args, **keywords)
+
+    def traced(*args: Any, **keywords: Any) -> Any:
         given: dict[Any, Any] = {**dict(enumerate(args)), **keywords}
         keys = [key for key in given if key not in (excluded or ())]
 

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from ..arrays.array import Array
-from ..arrays.convert import asarray, holds, node_type
+from ..arrays.convert import asarray, common_type, holds, node_type
 from ..arrays.operand import Dim, Operand, call
 from ..graph.trace import current
 from . import creation, joining
-from .catalogue import on_constants, real_attribute
+from .constants import on_constants, real_attribute
 from .table import Function
 
 # Where math's name is not NumPy's. Those that give an int are in _MATH_TO_INTEGER.
@@ -93,7 +93,10 @@ class _Indexed:
             return joining.column_stack(parts)
         if not isinstance(index, tuple):
             return parts[0]
-        grids = creation.meshgrid(*parts, sparse=self._name == "ogrid", indexing="ij")
+        dtype = common_type(parts)
+        grids = creation.meshgrid(
+            *(part.cast(dtype) for part in parts), sparse=self._name == "ogrid", indexing="ij"
+        )
         return grids if self._name == "ogrid" else asarray(grids)
 
     @staticmethod
@@ -112,7 +115,7 @@ class LibraryModule(ModuleType):
         if attribute == "__all__":
             listed = (key.rpartition(".") for key in current().library)
             own = [last for first, _, last in listed if first == name.rpartition(".")[0]]
-            return own if name.startswith("scipy") else real_attribute(name)
+            return own if name.startswith("scipy") else [n for n in real_attribute(name) if n[0] != "_"]
         if attribute.startswith("__") and attribute != "__version__":
             raise AttributeError(attribute)
         found = self._resolve(name)

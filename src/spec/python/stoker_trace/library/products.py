@@ -253,6 +253,17 @@ def _multi_dot(arrays: Any) -> Array:
     return contracted(arrays, labels, labels[0][:-1] + labels[-1][1:])
 
 
+@FUNCTIONS.implements("linalg.matrix_power")
+def _matrix_power(a: Any, n: Any) -> Array:
+    a, n = asarray(a), int(n)
+    if n < 0:
+        return _matrix_power(call("linalg.inv", a), -n)
+    if n <= 1:
+        return a if n else call("eye", a.shape[-1], dtype=a.type).broadcast(a.extents)
+    half = _matrix_power(a, n // 2)
+    return half @ half @ a if n % 2 else half @ half
+
+
 @FUNCTIONS.implements("cov")
 def _covariance(m: Any, y: Any = None, rowvar: bool = True, bias: bool = False, ddof: Any = None) -> Any:
     parts = [asarray(part, REAL) for part in (m, y) if part is not None]
