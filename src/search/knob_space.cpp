@@ -11,6 +11,7 @@ namespace {
 
 constexpr double kAdjacentWeight = 3;  // the next size up or down is the likeliest to be nearly as good
 constexpr int kRandomTries = 256;
+constexpr size_t kRememberedSettings = 4096;
 
 // A space where neither random draws nor a sweep this long find anything new counts as exhausted.
 constexpr uint64_t kLongestSweep = 1 << 18;
@@ -42,7 +43,14 @@ double KnobSpace::log_size() const {
   return sum;
 }
 
+// A chain asks about the same few settings again and again, and the device waits meanwhile.
 bool KnobSpace::is_valid(const Setting& setting) const {
+  if (const auto found = validity_.find(setting); found != validity_.end()) return found->second;
+  if (validity_.size() >= kRememberedSettings) validity_.clear();
+  return validity_[setting] = meets_conditions(setting);
+}
+
+bool KnobSpace::meets_conditions(const Setting& setting) const {
   Constants constants = named(setting);
   constants.insert(constants_.begin(), constants_.end());
   try {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -18,6 +19,7 @@ struct KnobProposal {
 };
 
 // The settings of one kernel file's knobs. A setting is valid where it meets the file's conditions.
+// Used from one thread.
 class KnobSpace {
  public:
   // `constants` are those of constants_of.
@@ -47,11 +49,13 @@ class KnobSpace {
   std::optional<Setting> find_unknown(const std::function<bool(const Setting&)>& known, Random& random);
 
  private:
+  bool meets_conditions(const Setting& setting) const;
   std::vector<double> weights_along(size_t knob, Setting from) const;
   Setting setting_at(uint64_t index) const;
 
   KernelFile rules_;  // without its code
   Constants constants_;
+  mutable std::map<Setting, bool> validity_;
   std::vector<size_t> free_knobs_;  // those with a choice
   uint64_t swept_ = 0;              // settings before this index are known or invalid
 };

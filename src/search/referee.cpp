@@ -23,6 +23,7 @@ constexpr size_t kHeat = 6;  // each needs its own outputs and workspace
 constexpr size_t kFinalists = 3;
 constexpr size_t kSurvivorsOneIn = 3;
 constexpr double kFinalStandardErrors = 2;
+constexpr double kSmallestFinalGain = 0.001;  // less is not worth a full check
 
 const char* outcome_name(Outcome outcome) {
   if (outcome == Outcome::Unknown) return "unknown";
@@ -266,7 +267,9 @@ bool Referee::hold_final(const std::vector<Candidate*>& finalists) {
   const Entry& best =
       *std::ranges::min_element(heat.others, {}, [](const Entry& e) { return e.timing.median_us; });
   const double noise_us = std::hypot(best.timing.uncertainty_us, heat.champion.uncertainty_us);
-  if (heat.champion.median_us - best.timing.median_us <= kFinalStandardErrors * noise_us) return true;
+  if (heat.champion.median_us - best.timing.median_us <=
+      std::max(kFinalStandardErrors * noise_us, kSmallestFinalGain * heat.champion.median_us))
+    return true;
   if (!verify(*best.candidate)) return false;
   crown(*best.candidate);
   return true;
