@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <future>
 
+#include "base/files.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/interrupts.h"
@@ -19,9 +20,9 @@ constexpr double kUsualSecondsWithModel = 1800;  // a strong model thinks for ma
 constexpr int64_t kMostRequests = 256;
 
 constexpr double kWatchSeconds = 0.02;
-constexpr double kExitSeconds = 0.1;       // kept back from --time
-constexpr double kWindDownSeconds = 0.25;  // kept back from the search
-constexpr double kGraceSeconds = 1;        // for a search that is over to end its children
+constexpr double kExitSeconds = 0.2;      // kept back from --time
+constexpr double kWindDownSeconds = 0.4;  // kept back from the search
+constexpr double kGraceSeconds = 1;       // for a search that is over to end its children
 
 // "90", "45s", "1.5m", "8h" or "1h30m".
 double parse_duration(const std::string& text) {
@@ -91,6 +92,9 @@ class OptimizeCommand : public Subcommand {
     const Instant begin = now();
     const std::optional<double> seconds = seconds_allowed();
     const Instant deadline = seconds ? deadline_after(*seconds - kWindDownSeconds) : Instant::max();
+    // All temporary files go into one folder, which can be removed without waiting for their owners.
+    std::optional<TemporaryDirectory> temporary(std::in_place);
+    setenv("TMPDIR", temporary->path().c_str(), 1);
     const Interrupts interrupts;
     RunMonitor monitor(begin, seconds);
     std::stop_source stop;
@@ -113,6 +117,7 @@ class OptimizeCommand : public Subcommand {
     }
     // The output file and the journal are whole at every moment, and our children end when we do.
     const ExitCode code = conclude(state);
+    temporary.reset();
     std::_Exit(static_cast<int>(std::fflush(stdout) == 0 ? code : ExitCode::CouldNotTell));
   }
 

@@ -167,7 +167,7 @@ TEST_F(Optimize, KeepsTheBestKernelOnCtrlC) {
 
 TEST_F(Optimize, EndsOnTimeEvenIfTheSpecDoesNot) {
   write("add.py", std::string("import time\ntime.sleep(20)\n") + kSpec);
-  const Finished finished = optimize({"--time", "0.3s"});
+  const Finished finished = optimize({"--time", "0.5s"});
   EXPECT_EQ(finished.exit.code, 3);
   EXPECT_PRED2(holds, finished.error_output, "the time was up before any kernel had passed");
 }
