@@ -10,6 +10,7 @@
 #include "graph/work.h"
 #include "spec/listing.h"
 #include "spec/trace.h"
+#include "worker/worker.h"
 
 namespace stoker {
 namespace {
@@ -69,13 +70,20 @@ std::string as_json(const Spec& spec, const Work& work, const DeviceInfo& card) 
   return dump_json(json, 2) + "\n";
 }
 
+// Only a GPU that is asked for by name is started: showing a spec should be quick, and work anywhere.
+DeviceInfo chosen_card(const SharedOptions& shared) {
+  const DeviceRequest request = parse_device_request(shared.device, shared.arch);
+  if (shared.device.starts_with("cuda")) return start_workers(request).front().device();
+  return usual_card(shared.arch.empty() ? kUsualArch : shared.arch);
+}
+
 class ShowCommand : public Subcommand {
  public:
   Usage usage() override {
     return {"show",
             "Print a spec's traced graph, operations, bytes and time floor",
             {text_option("spec", "SPEC", spec_, "A Python file, or FILE.py:FUNCTION"), shared_.set_option(),
-             shared_.arch_option(), shared_.json_option()},
+             shared_.arch_option(), shared_.device_option(), shared_.json_option()},
             {"stoker show rmsnorm.py", "stoker show ops.py:softmax --set N=1024 --arch sm_80"}};
   }
 
@@ -85,7 +93,7 @@ class ShowCommand : public Subcommand {
     const Spec spec = trace_spec(request);
     for (const std::string& warning : spec.warnings) fmt::print(stderr, "warning: {}\n", warning);
     const Work work = count_work(spec.graph);
-    const DeviceInfo card = usual_card(shared_.arch.empty() ? kUsualArch : shared_.arch);
+    const DeviceInfo card = chosen_card(shared_);
     fmt::print("{}", shared_.json ? as_json(spec, work, card) : printable(as_text(spec.graph, work, card)));
     return ExitCode::Done;
   }

@@ -133,6 +133,11 @@ def test_a_fault_in_a_local_module_names_that_file(tmp_path):
         ("return x", "4: the result does not depend on the input i"),
         ("return np.zeros_like(x)", "4: out does not depend on any input"),
         ("return x.astype(np.float16) * 1.0", "5: real NumPy's result differs: it rounds to float16 here"),
+        (
+            "return x * np.exp(i.astype(np.int8) % 3)[:, None]",
+            "5: real NumPy's result differs: it gives float16",
+        ),
+        ("return np.sin(1e18 * x**7)", "4: the result is ruled by rounding errors"),
         ("return math.exp(x)", "4: the trace was not compared with real NumPy: it raises TypeError"),
     ],
 )

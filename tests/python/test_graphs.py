@@ -96,8 +96,9 @@ def test_dims_that_must_agree_are_tied():
     assert of_matrix("return x + x.T", dims="M, N = 64, 64")["conditions"] == ["M == N"]
 
 
-def test_a_spec_that_tells_a_dim_from_an_int_is_traced_with_plain_ints():
-    graph = of_matrix("return x * (2 if type(N).__name__ == 'int' else 3)")
+@pytest.mark.parametrize("x", ["x", "x.astype(np.float16)"])
+def test_a_spec_that_tells_a_dim_from_an_int_is_traced_with_plain_ints(x):
+    graph = of_matrix(f"return {x} * (2 if type(N).__name__ == 'int' else 3)")
     assert [node["value"] for node in graph["nodes"] if node["op"] == "constant"] == [2]
     assert graph["conditions"] == ["M == 65536", "N == 32768"]
 

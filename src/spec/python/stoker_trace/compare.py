@@ -6,7 +6,6 @@ import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
 from random import Random
 
 import numpy as np
@@ -25,6 +24,7 @@ _ELEMENTS_FOR_A_NODE = 500
 _SMALL_DIMS = (3, 5, 7, 4, 6, 9, 8, 10, 11, 12, 2, 13, 14, 15, 16, 18, 20, 24)
 _CAPS = (8, 16, 64)  # on all dims, where the graph holds only for large ones
 _TOLERANCE = 1e-5  # of the largest result; a spec that computes in float32 is within it
+_NUDGE = 2**-40  # a change of the inputs that only a spec with no digits left would notice
 # For a spec that itself rounds a result to its declared type.
 _ROUNDINGS = {"f16": 2**-10, "bf16": 2**-7, "f8e4m3": 2**-4, "f8e5m2": 2**-3}
 
@@ -105,9 +105,14 @@ def _compare(spec: Spec, traced: Traced, free: Mapping[str, int]) -> dict[tuple[
     bound = {name: int(formula.value_at(size, free)) for name, size in traced.trace.facts.bindings.items()}
     dims = {**spec.settings, **free, **bound}
 
-    def run() -> tuple[list[Values], list[Values]]:
+    def run(scale: float = 1) -> tuple[list[Values], list[Values]]:
+        def make_inputs(tensors: list[Tensor]) -> list[Values]:
+            return [
+                np.asarray(x * scale) if x.dtype == REAL else x for x in random_inputs(Random(0), tensors)
+            ]
+
         try:
-            return run_plain(spec, dims, partial(random_inputs, Random(0)))
+            return run_plain(spec, dims, make_inputs)
         except Exception as error:
             raise _NotComparedError(f"it raises {type(error).__name__}: {error}") from None
 
@@ -130,6 +135,8 @@ def _compare(spec: Spec, traced: Traced, free: Mapping[str, int]) -> dict[tuple[
             "the result changes from run to run; seed the random numbers, and set each element of np.empty",
             traced.signature.line,
         )
+    if traced.is_symbolic and _differs_with_plain_dims(spec, traced, free, dims, run()[0]):
+        raise MismatchError("the spec tells a dim from an int")
     if traced.trace.caveats:
         return {
             (f"real NumPy's result differs: {why}", line): None for why, line in traced.trace.caveats.items()
@@ -137,8 +144,23 @@ def _compare(spec: Spec, traced: Traced, free: Mapping[str, int]) -> dict[tuple[
     with _without_rounding():
         if not difference({}):
             return {}
+    if any(map(first_difference, run()[1], run(1 - _NUDGE)[1])):
+        return {
+            ("the result is ruled by rounding errors, so no kernel may match it", traced.signature.line): None
+        }
     where = ", ".join(f"{name} = {number}" for name, number in dims.items())
     raise MismatchError(f"the trace differs from real NumPy at {where or 'its own sizes'}: {found}")
+
+
+def _differs_with_plain_dims(
+    spec: Spec, traced: Traced, free: Mapping[str, int], dims: Mapping[str, int], inputs: list[Values]
+) -> bool:
+    """No caveat about NumPy excuses a difference between two traces."""
+    try:
+        plain = Evaluator().run(trace_spec(replace(spec, settings=dims), symbolic=False).results, inputs)
+        return any(map(first_difference, Evaluator(free).run(traced.results, inputs), plain))
+    except Exception:
+        return True
 
 
 @contextmanager

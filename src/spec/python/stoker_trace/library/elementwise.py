@@ -75,7 +75,12 @@ def _logical(op: str) -> Rule:
 
 
 def _on_reals(op: str) -> Rule:
-    return lambda *operands: real(op, *operands)
+    def rule(*operands: Any) -> Array:
+        if op != "div" and common_type(operands).itemsize == 1:
+            current().note_caveat("it gives float16 for 8-bit operands, and a spec means real arithmetic")
+        return real(op, *operands)
+
+    return rule
 
 
 def _rounding(op: str) -> Rule:
