@@ -18,7 +18,7 @@ void time_with_rivals(std::vector<Checked>& kernels, size_t first) {
   for (size_t i = first; i < kernels.size(); ++i) {
     std::optional<Timeable>& timeable = kernels[i].timeable;
     if (!timeable || (!rivals.empty() && !are_rivals(rivals[0], *timeable))) continue;
-    rivals.push_back(*std::move(timeable));
+    rivals.push_back(std::move(*timeable));
     timeable.reset();
     results.push_back(&kernels[i].result);
   }

@@ -188,8 +188,15 @@ Worker FileChecker::worker_for(const KernelFile& file) {
   if (file.tuning) request.sm_count = file.tuning->sm_count;
   const std::scoped_lock lock(mutex_);
   const std::pair key(request.arch, request.sm_count);
-  if (!workers_.contains(key)) workers_.emplace(key, start_workers(request).front());
-  return workers_.at(key);
+  if (const auto known = workers_.find(key); known != workers_.end()) return known->second;
+  // Two requests can come to the same device, and only kernels on one worker can be timed side by side.
+  const Worker fresh = start_workers(request).front();
+  const auto twin = std::ranges::find_if(workers_, [&](const auto& entry) {
+    const DeviceInfo& device = entry.second.device();
+    return device.emulated == fresh.device().emulated && device.arch == fresh.device().arch &&
+           device.sm_count == fresh.device().sm_count;
+  });
+  return workers_.emplace(key, twin == workers_.end() ? fresh : twin->second).first->second;
 }
 
 Compiler& FileChecker::compiler() {

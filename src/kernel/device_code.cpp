@@ -16,6 +16,7 @@ namespace {
 
 using Tokens = std::vector<Token>;
 
+// Empty outside the tokens, so also for the one before the first.
 std::string_view text_at(const Tokens& tokens, size_t index) {
   return index < tokens.size() ? std::string_view(tokens[index].text) : std::string_view();
 }

@@ -15,6 +15,11 @@ def test_bench_times_only_what_passes_and_labels_estimates(stoker):
     assert run.stdout.splitlines()[1].split()[:4] == ["add.cu", f"{first['time_us']:.2f}", "us", "(estimate)"]
 
 
+def test_bench_compares_a_tuned_file_with_a_plain_one(stoker, tuned):
+    results = stoker.results("bench", "add.cu", tuned, "--spec", "add.py", "--set", "N=1031", exit_code=0)
+    assert results[1]["speedup"] == 1
+
+
 def test_doctor_tries_a_kernel(stoker):
     run = stoker("doctor", "--json")
     report = json.loads(run.stdout)
