@@ -114,6 +114,8 @@ class HostWriter {
     checks_ += wrapped("  cudaError_t error = host::check_pointers(16, {", needed_pointers_, "});");
     if (launches_.workspace_bytes > 0)
       checks_ += "  if (!error) error = host::check_pointers(256, {workspace});\n";
+    else
+      checks_ += "  (void)workspace;\n";
     // Code for sm_80 also runs on sm_86 and sm_89; code for sm_90a runs on nothing else.
     const int lowest = capability_of(tuning_.arch);
     checks_ += fmt::format("  if (!error) error = host::check_capability({}, {});\n", lowest,
