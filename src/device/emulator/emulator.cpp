@@ -74,7 +74,7 @@ class Emulator : public Device {
 
   std::variant<std::unique_ptr<Module>, Fault> load(const Binary& binary) override {
     return or_fault<std::variant<std::unique_ptr<Module>, Fault>>(
-        [&] { return std::make_unique<Program>(binary); });
+        [&] { return std::make_unique<Program>(binary, options_.compile_after); });
   }
 
   std::optional<Fault> run(const Call& call) override {

@@ -12,7 +12,7 @@ struct EmulatorOptions {
   bool detect_races = true;
 
   // A run of instructions goes to LLVM once warps have been through it this often. Compiling it takes about
-  // as long as that many passes of the interpreter.
+  // as long as that many passes of the interpreter. With 0, LLVM gets all that it can take, at once.
   uint32_t compile_after = 30'000;
 };
 

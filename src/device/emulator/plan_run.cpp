@@ -68,10 +68,11 @@ class PlanRun {
   }
 
   void run_step(const KernelStep<int64_t>& step) {
-    const Program::Entry& entry = program_.entry(step.kernel);
+    Program::Entry& entry = program_.entry(step.kernel);
     const std::optional<Triple> cluster = cluster_of(step, entry.kernel);
     std::vector<uint8_t> arguments = pack_arguments(step, entry.kernel, call_.bindings);
     Launch launch{.kernel = entry.kernel,
+                  .hot_runs = entry.hot_runs,
                   .memory = memory_,
                   .grid = triple_of(step.grid),
                   .block = triple_of(step.block),

@@ -36,7 +36,7 @@ int noted_registers(const std::string& ptx, const std::string& symbol) {
 
 }  // namespace
 
-Program::Program(const Binary& binary) {
+Program::Program(const Binary& binary, uint32_t compile_after) {
   if (binary.kind != CodeKind::Ptx) throw KernelFault(Reason::Unsupported, "the emulator runs only PTX");
   const ptx::Unit unit = ptx::parse(binary.image);
   const Symbols symbols = place_variables(unit);
@@ -44,7 +44,9 @@ Program::Program(const Binary& binary) {
     const auto function = unit.functions.find(symbol);
     if (function == unit.functions.end() || !function->second.is_entry)
       throw KernelFault(Reason::LaunchError, fmt::format("the PTX has no kernel '{}'", name));
-    entries_[name] = {assemble(unit, function->second, symbols), noted_registers(binary.image, symbol)};
+    Entry& added =
+        entries_.try_emplace(name, assemble(unit, function->second, symbols), compile_after).first->second;
+    added.registers = noted_registers(binary.image, symbol);
   }
 }
 
@@ -69,7 +71,7 @@ Symbols Program::place_variables(const ptx::Unit& unit) {
   return symbols;
 }
 
-const Program::Entry& Program::entry(const std::string& name) const {
+Program::Entry& Program::entry(const std::string& name) {
   const auto found = entries_.find(name);
   if (found == entries_.end())
     throw KernelFault(Reason::LaunchError, fmt::format("the module has no kernel '{}'", name));

@@ -3,7 +3,7 @@
 #include <list>
 
 #include "device/device.h"
-#include "device/emulator/code/kernel.h"
+#include "device/emulator/jit/hot_runs.h"
 #include "device/emulator/machine/memory.h"
 
 namespace stoker::emulator {
@@ -12,15 +12,19 @@ namespace stoker::emulator {
 class Program : public Module {
  public:
   struct Entry {
+    Entry(Kernel decoded, uint32_t compile_after)
+        : kernel(std::move(decoded)), hot_runs(kernel, compile_after) {}
+
     Kernel kernel;
+    HotRuns hot_runs;
     int registers = 0;  // of each thread
   };
 
   // Throws KernelFault.
-  explicit Program(const Binary& binary);
+  Program(const Binary& binary, uint32_t compile_after);
 
   // By its name in the plan. Throws KernelFault if there is none.
-  const Entry& entry(const std::string& name) const;
+  Entry& entry(const std::string& name);
 
   const std::vector<Buffer>& variables() const { return variables_; }
 

@@ -25,6 +25,7 @@ using Releases = std::unordered_map<const uint8_t*, Release>;
 // One kernel step of a plan, while it runs.
 struct Launch {
   const Kernel& kernel;
+  HotRuns& hot_runs;
   GlobalMemory& memory;
   Triple grid, block, cluster;
   bool has_clusters = false;
@@ -42,8 +43,7 @@ struct Launch {
   uint32_t previous_first_serial = 0;  // of the previous launch's
   Instant deadline;
 
-  HotRuns* hot_runs = nullptr;  // null to interpret everything
-  Meter* meter = nullptr;       // set for an estimate
+  Meter* meter = nullptr;  // set for an estimate
 
   Releases releases;  // flags in global memory; a kernel that has any runs on one host thread
   std::atomic<uint32_t> mbarriers_made = 0;

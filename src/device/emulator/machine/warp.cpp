@@ -7,6 +7,7 @@
 
 #include "base/random.h"
 #include "device/emulator/estimate/meter.h"
+#include "device/emulator/jit/hot_runs.h"
 #include "device/emulator/kernel_fault.h"
 #include "device/emulator/machine/cluster.h"
 #include "device/emulator/machine/special_registers.h"
@@ -137,6 +138,7 @@ Mask Warp::guarded(const Op& op, Mask lanes) const {
 
 // Returns false if the path has split, or cannot go on.
 bool Warp::step(Path& path) {
+  if (step_compiled(path)) return true;
   const Op& op = kernel_.ops[path.pc];
   const Mask active = guarded(op, path.lanes);
   if (launch_.meter) launch_.meter->count(*this, op);
@@ -156,6 +158,19 @@ bool Warp::step(Path& path) {
     exit(active);
   }
   return false;
+}
+
+bool Warp::step_compiled(Path& path) {
+  const HotRuns::Compiled run = launch_.hot_runs.visit(path.pc);
+  if (!run.function) return false;
+  for (int pc = path.pc; pc < run.end && (launch_.meter || !accumulating_.empty()); ++pc) {
+    if (launch_.meter) launch_.meter->count(*this, kernel_.ops[pc]);
+    if (!accumulating_.empty()) track_accumulators(kernel_.ops[pc], path.lanes);
+  }
+  run.function(registers_.get(), path.lanes);
+  if (has_twins()) run.function(twins_.data(), path.lanes);
+  path.pc = run.end;
+  return true;
 }
 
 bool Warp::step_gathered(Path& path, const Op& op, Mask active) {

@@ -81,6 +81,7 @@ class Warp {
   void add_path(Path path);
   void follow(Path path);
   bool step(Path& path);
+  bool step_compiled(Path& path);
   bool step_gathered(Path& path, const Op& op, Mask active);
   Mask guarded(const Op& op, Mask lanes) const;
   Mask gathered(const Op& op, Mask present) const;
