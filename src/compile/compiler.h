@@ -28,6 +28,7 @@ struct Binary {
   CodeKind kind = CodeKind::Cubin;
   std::string image;                           // PTX carries .loc lines of the kernel file
   std::map<std::string, std::string> symbols;  // each kernel's name in the plan, to its name in the image
+  bool keeps_state = true;                     // whether it may use variables that outlive a call
 };
 
 // What the assembler gave a kernel. It runs for PTX too, since only it checks inline assembly.

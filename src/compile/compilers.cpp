@@ -11,7 +11,7 @@ namespace stoker {
 namespace {
 
 // Raise it when the same job and toolkit come to give another result.
-constexpr const char* kCacheFormat = "1";
+constexpr const char* kCacheFormat = "2";
 
 class CachingCompiler : public Compiler {
  public:

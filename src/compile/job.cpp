@@ -103,7 +103,8 @@ Compiled read_result(const JobResult& result, const CompileRequest& request) {
 
   Binary binary{.kind = request.kind,
                 .image = request.kind == CodeKind::Ptx ? with_file_name(result.image, request.file.origin)
-                                                       : result.image};
+                                                       : result.image,
+                .keeps_state = result.keeps_state};
   const std::vector<std::string> names = kernel_names(request.file.plan);
   for (size_t i = 0; i < names.size(); ++i) {
     const std::optional<KernelResources> resources = reported_resources(result.log, result.symbols.at(i));
@@ -132,13 +133,14 @@ CompileJob decode_job(const Message& message) {
 
 Message encode(const JobResult& result) {
   return {std::to_string(static_cast<int>(result.status)), result.log, result.image,
-          join(result.symbols, "\n")};
+          join(result.symbols, "\n"), result.keeps_state ? "state" : ""};
 }
 
 std::optional<JobResult> decode_result(const Message& message) {
-  const std::optional<int64_t> status = message.size() == 4 ? parse_integer(message[0]) : std::nullopt;
+  const std::optional<int64_t> status = message.size() == 5 ? parse_integer(message[0]) : std::nullopt;
   if (!status || *status < 0 || *status > static_cast<int>(JobStatus::GaveUp)) return std::nullopt;
-  return JobResult{static_cast<JobStatus>(*status), message[1], message[2], lines_of(message[3])};
+  return JobResult{static_cast<JobStatus>(*status), message[1], message[2], lines_of(message[3]),
+                   !message[4].empty()};
 }
 
 }  // namespace stoker

@@ -48,6 +48,19 @@ std::string without_terminators(std::string text) {
   return text;
 }
 
+// Every constant at namespace scope is declared as a variable too, so only those that are referred to count.
+bool uses_global_variables(std::string_view ptx) {
+  constexpr std::string_view kDeclaration = ".global .";  // in an instruction no space follows
+  for (size_t at = ptx.find(kDeclaration); at != std::string_view::npos;
+       at = ptx.find(kDeclaration, at + 1)) {
+    std::string_view name = ptx.substr(at, ptx.find_first_of("[=;,)", at) - at);
+    name = name.substr(0, name.find_last_not_of(" \n") + 1);
+    name = name.substr(name.rfind(' ') + 1);
+    if (ptx.find(name) != ptx.rfind(name)) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 // The library stays loaded until the process ends.
@@ -113,9 +126,9 @@ JobResult Nvrtc::compile(const CompileJob& job, const Path& scratch) const {
   require(outcome, result.log);
 
   result.status = JobStatus::Compiled;
-  result.image = job.kind == CodeKind::Ptx
-                     ? without_terminators(fetch(program, api_->GetPTXSize, api_->GetPTX))
-                     : fetch(program, api_->GetCUBINSize, api_->GetCUBIN);
+  const std::string ptx = without_terminators(fetch(program, api_->GetPTXSize, api_->GetPTX));
+  result.image = job.kind == CodeKind::Ptx ? ptx : fetch(program, api_->GetCUBINSize, api_->GetCUBIN);
+  result.keeps_state = uses_global_variables(ptx);
   for (const std::string& kernel : job.kernels) {
     const char* symbol = nullptr;
     require(api_->GetLoweredName(program, kernel.c_str(), &symbol));

@@ -41,6 +41,7 @@ struct JobResult {
   std::string log;
   std::string image;
   std::vector<std::string> symbols;  // one for each of the job's kernels
+  bool keeps_state = true;
 };
 
 class Nvrtc {

@@ -38,16 +38,6 @@ Verdict verdict_of(const Fault& fault) {
   return {fault.reason == Reason::Unsupported ? Outcome::Unknown : Outcome::Fail, fault.reason, fault.detail};
 }
 
-bool can_keep_state(const Binary& binary) {
-  const auto holds = [&](std::string_view text) { return binary.image.find(text) != std::string::npos; };
-  switch (binary.kind) {
-    case CodeKind::Ptx: return holds(".global .");  // a declaration; instructions have no space there
-    case CodeKind::Cubin: return holds(".nv.global");
-    case CodeKind::HostLibrary: break;
-  }
-  return true;
-}
-
 Checker::Checker(const Graph& graph, Machine& machine)
     : graph_(graph),
       machine_(machine),
@@ -85,7 +75,7 @@ Verdict Checker::try_every_family(Module& module, const Program& program, uint64
       return verdict;
     for (size_t k = 0; k < proven.size(); ++k) proven[k] = proven[k] || trial.outputs[k].sharp;
   }
-  if (can_keep_state(program.binary))
+  if (program.binary.keeps_state)
     if (Verdict verdict = try_for_state(module, program, seed); !verdict.passed()) return verdict;
 
   for (size_t k = 0; k < proven.size(); ++k)

@@ -51,7 +51,4 @@ class Checker {
 // A fault of what the emulator does not model is no verdict on the kernel.
 Verdict verdict_of(const Fault& fault);
 
-// Whether the code has variables that outlive a call.
-bool can_keep_state(const Binary& binary);
-
 }  // namespace stoker

@@ -37,7 +37,7 @@ std::vector<Timing> Timer::measure(const std::vector<const Program*>& programs,
   contenders.reserve(programs.size());
   for (const Program* program : programs)
     contenders.push_back(
-        {program, program->binary.kind != CodeKind::HostLibrary && can_keep_state(program->binary)});
+        {program, program->binary.kind != CodeKind::HostLibrary && program->binary.keeps_state});
 
   const auto is_in_race = [&](const Contender& one) {
     return one.verdict.passed() && !is_surely_above(one.samples_us, options.give_up_above_us);

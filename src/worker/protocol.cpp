@@ -22,7 +22,7 @@ STOKER_FIELDS(TensorMap<int64_t>, of, dtype, offset, dims, strides, box, swizzle
 STOKER_FIELDS(KernelStep<int64_t>, kernel, grid, block, cluster, shared, cooperative, overlap, args, line)
 STOKER_FIELDS(ZeroStep<int64_t>, name, bytes, line)
 STOKER_FIELDS(Launches, workspace_bytes, steps)
-STOKER_FIELDS(Binary, kind, image, symbols)
+STOKER_FIELDS(Binary, kind, image, symbols, keeps_state)
 STOKER_FIELDS(Program, launches, binary)
 STOKER_FIELDS(Verdict, outcome, reason, detail)
 STOKER_FIELDS(TimingOptions, effort, give_up_above_us)

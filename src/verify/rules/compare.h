@@ -10,6 +10,7 @@ namespace stoker::rules {
 // The standard deviation of the error allowed in an output, for a finite real.
 STOKER_SHARED double allowed_deviation(Cell want, const Format& format) {
   const double step = spacing(want.v, format);
+  if (want.e == 0 && nearest(want.v, format) == want.v && fabs(want.v) >= smallest_normal(format)) return 0;
   // With no arithmetic there is one rounding to nearest, and a little more for one on the way.
   if (want.e == 0) return step * (0.5625 / kMostDeviations);
   const double usual = sqrt(want.e + step * step * (1.0 / 12));

@@ -1,0 +1,1 @@
+stoker_test(verify stoker_test_judge)
