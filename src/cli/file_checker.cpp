@@ -140,7 +140,7 @@ void FileChecker::judge(const Subject& subject, Checked& checked) {
     result.verdict = evaluator->check(timeable.program, Depth::Full, seed_);
   }
   excuse_smaller_device(result.verdict, worker.device(), target.sm_count);
-  if (result.verdict.passed() && options_.max_slowdown) compare_speed(subject, timeable, result);
+  if (result.verdict.passed() && options_.max_slowdown) compare_speed(subject, *evaluator, timeable, result);
   if (result.verdict.passed() && result.reduced && options_.strict) {
     cast_doubt(result.verdict);
     add_note(result.verdict, "--strict takes no pass at reduced dims; check it on a GPU");
@@ -169,16 +169,15 @@ std::variant<Program, Verdict> FileChecker::build(const Subject& subject, const 
   return std::get<Program>(std::move(built));
 }
 
-void FileChecker::compare_speed(const Subject& subject, const Timeable& timeable, CheckResult& result) const {
-  if (const std::string obstacle = obstacle_to_comparing(subject, timeable.worker.device());
-      !obstacle.empty()) {
+void FileChecker::compare_speed(const Subject& subject, Evaluator& evaluator, const Timeable& timeable,
+                                CheckResult& result) const {
+  if (const std::string obstacle = obstacle_to_comparing(subject, evaluator.device()); !obstacle.empty()) {
     add_note(result.verdict, "its speed was not compared: " + obstacle);
     if (options_.strict) cast_doubt(result.verdict);
     return;
   }
-  const std::unique_ptr<Evaluator> evaluator = timeable.worker.evaluator(timeable.graph_json);
   const double recorded_us = subject.file.tuning.value_or(Tuning()).time_us.value_or(0);
-  judge_speed(*evaluator, timeable.program,
+  judge_speed(evaluator, timeable.program,
               {recorded_us, options_.max_slowdown.value_or(0), timeable.floor_us}, result);
 }
 

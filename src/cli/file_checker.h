@@ -54,7 +54,8 @@ class FileChecker {
   Checked check(const std::string& path);
   void judge(const Subject& subject, Checked& checked);
   std::variant<Program, Verdict> build(const Subject& subject, const DeviceInfo& device);
-  void compare_speed(const Subject& subject, const Timeable& timeable, CheckResult& result) const;
+  void compare_speed(const Subject& subject, Evaluator& evaluator, const Timeable& timeable,
+                     CheckResult& result) const;
   Worker worker_for(const KernelFile& file);
   Compiler& compiler();
   void warn_once(const std::vector<std::string>& warnings);

@@ -1,6 +1,7 @@
 """`stoker check` on kernel files: verdicts, exit codes and reports."""
 
 import shlex
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -11,6 +12,12 @@ def test_a_right_kernel_passes(stoker):
     expected = {"kernel": "add.cu", "verdict": "pass", "reason": None, "dims": {"N": 77}, "coverage": "full"}
     assert result.items() >= expected.items()
     assert result["device"] == "the emulator (sm_90a)"
+
+
+def test_the_example_in_the_docs_passes(stoker):
+    page = (Path(__file__).parents[2] / "docs/kernel-files.md").read_text(encoding="utf-8")
+    stoker.write("example.cu", page.split("```cuda\n")[1].split("```")[0])
+    assert stoker.check("example.cu", "--spec", "add.py", "--set", "N=1028", exit_code=0)["verdict"] == "pass"
 
 
 def test_a_failure_prints_the_command_that_repeats_it(stoker):
