@@ -5,7 +5,6 @@
 
 #include <bit>
 #include <cstdint>
-#include <cstring>
 #include <map>
 #include <optional>
 #include <string>
@@ -84,7 +83,7 @@ class Reader {
   template <class T>
   void get(T& value) {
     if constexpr (Scalar<T>)
-      std::memcpy(&value, take(sizeof value).data(), sizeof value);
+      take(sizeof value).copy(reinterpret_cast<char*>(&value), sizeof value);
     else
       std::apply([&](auto&... field) { (get(field), ...); }, fields(Tag{}, value));
   }
