@@ -95,12 +95,6 @@ int64_t warps_that_registers_allow(int registers) {
   return kRegistersPerFile / per_warp * kRegisterFiles;
 }
 
-int64_t blocks_per_sm(int64_t warps, int64_t shared_bytes, int registers, const DeviceInfo& device) {
-  const int64_t slots = device.capability() == 86 ? 16 : device.capability() == 89 ? 24 : 32;
-  return std::min({slots, device.threads_per_sm / kWarpSize / warps, warps_that_registers_allow(registers) / warps,
-                   device.shared_bytes_per_sm / (shared_bytes + kReservedSharedBytes)});
-}
-
 Problem resource_problem(const Launch& step, const KernelResources& used, const DeviceInfo& device) {
   const int64_t dynamic = step.shared.value_or(0);
   if (dynamic < 0 || dynamic > device.shared_bytes_per_block - used.static_shared_bytes)
@@ -129,6 +123,12 @@ Problem step_problem(const Launch& step, const KernelResources& used, const Devi
 }
 
 }  // namespace
+
+int64_t blocks_per_sm(int64_t warps, int64_t shared_bytes, int registers, const DeviceInfo& device) {
+  const int64_t slots = device.capability() == 86 ? 16 : device.capability() == 89 ? 24 : 32;
+  return std::min({slots, device.threads_per_sm / kWarpSize / warps, warps_that_registers_allow(registers) / warps,
+                   device.shared_bytes_per_sm / (shared_bytes + kReservedSharedBytes)});
+}
 
 std::optional<LaunchProblem> find_launch_problem(const Launches& launches, const DeviceInfo& device,
                                                  const std::map<std::string, KernelResources>& resources) {

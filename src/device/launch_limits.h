@@ -16,6 +16,9 @@ struct LaunchProblem {
   std::string cause;
 };
 
+// How many such blocks an SM holds at once.
+int64_t blocks_per_sm(int64_t warps, int64_t shared_bytes, int registers, const DeviceInfo& device);
+
 // The first step that the device cannot run. `resources` may be empty, for a check before the compile.
 std::optional<LaunchProblem> find_launch_problem(const Launches& launches, const DeviceInfo& device,
                                                  const std::map<std::string, KernelResources>& resources);

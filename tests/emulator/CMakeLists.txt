@@ -1,1 +1,2 @@
-stoker_test(emulator stoker_emulator)
+add_subdirectory(conformance)
+stoker_test(emulator stoker_conformance stoker_test_judge)

@@ -10,6 +10,7 @@
 #include "device/emulator/kernel_fault.h"
 #include "device/emulator/launch_rules.h"
 #include "device/emulator/program.h"
+#include "device/launch_limits.h"
 
 namespace stoker::emulator {
 namespace {
@@ -19,8 +20,6 @@ constexpr int64_t kGridBarrierBytes = 64;
 
 // Actors are numbered in 32 bits.
 constexpr int64_t kMostWarps = (int64_t{1} << 32) / kQueues;
-
-Triple triple_of(const std::vector<int64_t>& values) { return {{values.at(0), values.at(1), values.at(2)}}; }
 
 class PlanRun {
  public:
@@ -67,20 +66,19 @@ class PlanRun {
     previous_first_serial_ = next_serial_;
   }
 
-  void run_step(const KernelStep<int64_t>& step) {
-    Program::Entry& entry = program_.entry(step.kernel);
-    const std::optional<Triple> cluster = cluster_of(step, entry.kernel);
+  void run_step(const KernelStep<int64_t>& planned) {
+    Program::Entry& entry = program_.entry(planned.kernel);
+    const KernelStep<int64_t> step = admitted_step(planned, entry.kernel, entry.registers, card_);
     std::vector<uint8_t> arguments = pack_arguments(step, entry.kernel, call_.bindings);
     Launch launch{.kernel = entry.kernel,
                   .hot_runs = entry.hot_runs,
                   .memory = memory_,
                   .grid = triple_of(step.grid),
                   .block = triple_of(step.block),
-                  .cluster = cluster.value_or(Triple{{1, 1, 1}}),
-                  .has_clusters = cluster.has_value(),
+                  .cluster = triple_of(step.cluster),
+                  .has_clusters = !step.cluster.empty(),
                   .dynamic_shared_bytes = step.shared.value_or(0),
                   .sm_count = card_.sm_count,
-                  .registers = entry.registers,
                   .grid_barrier = step.cooperative ? grid_barrier_.address() : 0,
                   .parameters = {.name = "the parameters",
                                  .space = ptx::Space::Parameter,
@@ -94,8 +92,9 @@ class PlanRun {
                   .first_serial = next_serial_,
                   .previous_first_serial = previous_first_serial_,
                   .deadline = deadline_};
-    check_shape(launch, card_);
-    launch.resident_blocks = blocks_per_sm(launch, card_) * card_.sm_count;
+    const int64_t shared_bytes = entry.kernel.static_shared_bytes + launch.dynamic_shared_bytes;
+    launch.resident_blocks =
+        blocks_per_sm(launch.warps_per_block(), shared_bytes, entry.registers, card_) * card_.sm_count;
     std::memset(grid_barrier_.data(), 0, kGridBarrierBytes);
     if (!whole_) return sample(launch);
 

@@ -24,14 +24,19 @@ uint64_t initial_bits(const ptx::Unit& unit, const Symbols& symbols, const ptx::
   return function_address(unit, value.name);
 }
 
-// What the compiler has noted in the PTX; 0 if nothing.
-int noted_registers(const std::string& ptx, const std::string& symbol) {
-  const std::string note = fmt::format("{}{} ", kRegistersNote, symbol);
-  const size_t at = ptx.rfind(note);
-  if (at == std::string::npos) return 0;
-  const std::string_view rest = std::string_view(ptx).substr(at + note.size());
-  return static_cast<int>(
-      std::clamp<int64_t>(parse_integer(rest.substr(0, rest.find('\n'))).value_or(0), 0, 255));
+// The registers of each kernel, by its symbol, as the compiler has noted them in the PTX.
+std::map<std::string, int> noted_registers(std::string_view ptx) {
+  constexpr int64_t kMostRegisters = 255;
+  std::map<std::string, int> registers;
+  for (size_t at = ptx.find(kRegistersNote); at != std::string_view::npos;
+       at = ptx.find(kRegistersNote, at)) {
+    at += std::strlen(kRegistersNote);
+    const std::vector<std::string> words = split(ptx.substr(at, ptx.find('\n', at) - at), ' ');
+    if (words.size() == 2)
+      registers[words[0]] =
+          static_cast<int>(std::clamp<int64_t>(parse_integer(words[1]).value_or(0), 0, kMostRegisters));
+  }
+  return registers;
 }
 
 }  // namespace
@@ -40,13 +45,14 @@ Program::Program(const Binary& binary, uint32_t compile_after) {
   if (binary.kind != CodeKind::Ptx) throw KernelFault(Reason::Unsupported, "the emulator runs only PTX");
   const ptx::Unit unit = ptx::parse(binary.image);
   const Symbols symbols = place_variables(unit);
+  std::map<std::string, int> registers = noted_registers(binary.image);
   for (const auto& [name, symbol] : binary.symbols) {
     const auto function = unit.functions.find(symbol);
     if (function == unit.functions.end() || !function->second.is_entry)
       throw KernelFault(Reason::LaunchError, fmt::format("the PTX has no kernel '{}'", name));
     Entry& added =
         entries_.try_emplace(name, assemble(unit, function->second, symbols), compile_after).first->second;
-    added.registers = noted_registers(binary.image, symbol);
+    added.registers = registers[symbol];
   }
 }
 

@@ -44,7 +44,7 @@ class Assembler {
     names_.finish_layout();
     for (Op& op : kernel_.ops)
       if (op.kind == OpKind::Branch) op.target = label_positions_[op.target];
-    analyze_flow(kernel_, names_.register_bits());
+    analyze_flow(kernel_, names_.register_count());
     return std::move(kernel_);
   }
 
@@ -135,7 +135,7 @@ class Assembler {
 
   // A predicate: whether the low words of the op's input and of `value` are equal.
   Slot emit_match(const Op& op, uint64_t value) {
-    const Slot matches = names_.fresh_register(1);
+    const Slot matches = names_.fresh_register();
     kernel_.ops.push_back({.outputs = {matches},
                            .inputs = {op.inputs[0], names_.constant(value)},
                            .run = per_lane([](uint32_t a, uint32_t b) { return a == b; }),

@@ -136,7 +136,7 @@ int Decoder::next_length() const {
 
 // A register that holds `from + added`, or the opposite of the predicate `from`.
 Slot Decoder::derived(Slot from, std::optional<uint64_t> added) {
-  Op sum{.outputs = {names_.fresh_register(32)},
+  Op sum{.outputs = {names_.fresh_register()},
          .inputs = {from, names_.constant(added.value_or(1))},
          .run = added ? per_lane([](uint64_t a, uint64_t b) { return a + b; })
                       : per_lane([](bool a, bool b) { return a != b; }),
@@ -165,7 +165,7 @@ void Decoder::output(int count) {
   for (int i = 0; i < count; ++i) {
     const ptx::Operand& part = whole.kind == Kind::Group ? whole.parts[i] : whole;
     require(part.kind == Kind::Name && part.bits == 0 && !part.negated);
-    op_.outputs.push_back(part.name == "_" ? names_.fresh_register(1) : slot_of(part, ptx::kB64));
+    op_.outputs.push_back(part.name == "_" ? names_.fresh_register() : slot_of(part, ptx::kB64));
     require(op_.outputs.back() >= 0);
   }
 }

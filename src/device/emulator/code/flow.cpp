@@ -150,42 +150,37 @@ void extend_across_blocks(std::vector<Lifetime>& lifetimes, const Blocks& blocks
 }
 
 // Linear scan. Gives each virtual register its slot.
-std::vector<Slot> assign_slots(Kernel& kernel, const std::vector<Lifetime>& lifetimes,
-                               const std::vector<int>& register_bits) {
+std::vector<Slot> assign_slots(Kernel& kernel, const std::vector<Lifetime>& lifetimes) {
   std::vector<int> order(lifetimes.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, {}, [&](int virtual_slot) { return lifetimes[virtual_slot].first; });
   std::priority_queue<std::pair<int, int>, std::vector<std::pair<int, int>>, std::greater<>> ending;
   std::vector<Slot> slots(lifetimes.size());
   std::vector<Slot> spare;
-  int live_bits = 0;
   for (const int next : order) {
     for (; !ending.empty() && ending.top().first < lifetimes[next].first; ending.pop()) {
       spare.push_back(slots[ending.top().second]);
-      live_bits -= register_bits[ending.top().second];
     }
     if (spare.empty()) spare.push_back(kernel.register_count++);
     slots[next] = spare.back();
     spare.pop_back();
     ending.emplace(lifetimes[next].last, next);
-    live_bits += register_bits[next];
-    kernel.live_register_words = std::max(kernel.live_register_words, live_bits / 32);
   }
   return slots;
 }
 
 }  // namespace
 
-void analyze_flow(Kernel& kernel, const std::vector<int>& register_bits) {
+void analyze_flow(Kernel& kernel, int registers) {
   Blocks blocks = find_blocks(kernel.ops);
   rank_ops(kernel.ops, blocks);
-  std::vector<Lifetime> lifetimes = find_uses(kernel.ops, blocks, register_bits.size());
+  std::vector<Lifetime> lifetimes = find_uses(kernel.ops, blocks, registers);
   extend_across_blocks(lifetimes, blocks);
   for (const auto& [special, slot] : kernel.specials) {
     lifetimes[slot].cover(0);
     lifetimes[slot].live_at_start = false;
   }
-  const std::vector<Slot> slots = assign_slots(kernel, lifetimes, register_bits);
+  const std::vector<Slot> slots = assign_slots(kernel, lifetimes);
 
   const auto rename = [&](Slot& slot) { slot = slot < 0 ? slot : slots[slot]; };
   for (Op& op : kernel.ops) {

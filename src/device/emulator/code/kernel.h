@@ -77,7 +77,6 @@ struct Kernel {
   std::vector<Op> ops;
   std::vector<Lanes> constants;
   int register_count = 0;
-  int live_register_words = 0;                 // the most 32-bit words that are live at once
   std::vector<Slot> read_before_set;           // on some path, as far as the flow graph tells
   std::vector<std::pair<int, Slot>> specials;  // %tid.x and the like, to be set at the start
 

@@ -35,7 +35,7 @@ void Names::open_scope(const std::vector<ptx::Variable>& variables) {
       scopes_.back().ranges.push_back(&variable);
     } else if (variable.space == Space::Register) {
       const int bits = variable.type.bits * variable.type.packed;
-      alias(variable.name, {Space::Register, static_cast<uint64_t>(fresh_register(bits)), bits});
+      alias(variable.name, {Space::Register, static_cast<uint64_t>(fresh_register()), bits});
     } else if (variable.space == Space::Shared) {
       alias(variable.name, place_shared(variable));
     } else if (variable.space == Space::Local || variable.space == Space::Parameter) {
@@ -91,14 +91,14 @@ std::optional<Meaning> Names::find_in(Scope& scope, const std::string& name) {
     const std::optional<int64_t> index = parse_integer(std::string_view(name).substr(range->name.size()));
     if (!index || *index >= range->range) continue;
     const int bits = range->type.bits * range->type.packed;
-    return scope.meanings[name] = {Space::Register, static_cast<uint64_t>(fresh_register(bits)), bits};
+    return scope.meanings[name] = {Space::Register, static_cast<uint64_t>(fresh_register()), bits};
   }
   return std::nullopt;
 }
 
 std::optional<Meaning> Names::find_in_module(const std::string& name) {
   if (const std::optional<int> special = find_special_register(name)) {
-    const Slot slot = fresh_register(32);
+    const Slot slot = fresh_register();
     kernel_.specials.emplace_back(*special, slot);
     return Meaning{Space::Register, static_cast<uint64_t>(slot)};
   }
@@ -118,11 +118,6 @@ std::optional<Meaning> Names::find(const std::string& name) {
   return meaning;
 }
 
-Slot Names::fresh_register(int bits) {
-  register_bits_.push_back(bits);
-  return static_cast<Slot>(register_bits_.size() - 1);
-}
-
 Slot Names::constant(uint64_t value) {
   const auto [found, is_new] = constants_.try_emplace(value, ~static_cast<Slot>(kernel_.constants.size()));
   if (is_new) kernel_.constants.emplace_back().fill(value);
@@ -130,7 +125,7 @@ Slot Names::constant(uint64_t value) {
 }
 
 Slot Names::carry_flag() {
-  if (!carry_) carry_ = fresh_register(1);
+  if (!carry_) carry_ = fresh_register();
   return *carry_;
 }
 

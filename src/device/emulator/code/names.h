@@ -27,11 +27,11 @@ class Names {
 
   std::optional<Meaning> find(const std::string& name);
 
-  Slot fresh_register(int bits);
+  Slot fresh_register() { return register_count_++; }
   Slot constant(uint64_t value);
   Slot carry_flag();
 
-  const std::vector<int>& register_bits() const { return register_bits_; }
+  int register_count() const { return register_count_; }
 
   // Call once every instruction is decoded.
   void finish_layout();
@@ -51,7 +51,7 @@ class Names {
   const Symbols& symbols_;
   Kernel& kernel_;
   std::deque<Scope> scopes_;
-  std::vector<int> register_bits_;
+  int register_count_ = 0;
   std::unordered_map<uint64_t, Slot> constants_;
   std::map<const ptx::Variable*, Meaning> shared_;
   std::optional<Slot> carry_;

@@ -124,7 +124,7 @@ double Meter::microseconds(const Launch& launch, const DeviceInfo& card, int64_t
 
   double longest = 0;
   for (const auto& [serial, line] : timelines_) longest = std::max<double>(longest, line.end);
-  const auto resident = static_cast<double>(std::max<int64_t>(blocks_per_sm(launch, card), 1));
+  const auto resident = static_cast<double>(launch.resident_blocks) / static_cast<double>(card.sm_count);
   const double latency = std::max(1.0, blocks_on_sm / resident) * longest / kCyclesPerMicrosecond;
 
   // What several blocks touch comes from memory once if it fits in the L2 cache.
@@ -142,17 +142,6 @@ double Meter::microseconds(const Launch& launch, const DeviceInfo& card, int64_t
 
   return (launch.overlaps ? kOverlappedLaunchMicroseconds : kLaunchMicroseconds) +
          soft_maximum({work, latency, transfer});
-}
-
-int64_t blocks_per_sm(const Launch& launch, const DeviceInfo& card) {
-  constexpr int64_t kMostBlocks = 32;
-  constexpr int64_t kRegistersPerSm = 65536;
-  constexpr int64_t kReservedSharedBytes = 1024;
-  const int64_t threads = int64_t{launch.warps_per_block()} * kWarpSize;
-  const int64_t shared =
-      launch.kernel.static_shared_bytes + launch.dynamic_shared_bytes + kReservedSharedBytes;
-  return std::min({kMostBlocks, card.threads_per_sm / threads, card.shared_bytes_per_sm / shared,
-                   kRegistersPerSm / (threads * round_up(std::max(launch.registers, 16), 8))});
 }
 
 std::vector<int64_t> sample_of_clusters(const Launch& launch) {

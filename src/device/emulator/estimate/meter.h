@@ -62,9 +62,6 @@ class Meter {
   int local_bytes_ = 0;
 };
 
-// How many blocks of the launch an SM holds; 0 if not even one.
-int64_t blocks_per_sm(const Launch& launch, const DeviceInfo& card);
-
 // The first, the last, and some between.
 std::vector<int64_t> sample_of_clusters(const Launch& launch);
 

@@ -36,7 +36,7 @@ void with_carry(Decoder& decoder, ptx::Type type) {
   decoded.inputs.push_back(opcode.ends_with('c') ? decoder.names().carry_flag()
                                                  : decoder.names().constant(0));
   decoded.outputs.push_back(decoder.take("cc") ? decoder.names().carry_flag()
-                                               : decoder.names().fresh_register(1));
+                                               : decoder.names().fresh_register());
   decoder.compute([=, w = Width(type)](Warp& warp, const Op& op, Mask mask) {
     for (const int lane : EachLane(mask)) {
       Word a = warp.in(op, 0)[lane];

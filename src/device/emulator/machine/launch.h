@@ -31,7 +31,6 @@ struct Launch {
   bool has_clusters = false;
   int64_t dynamic_shared_bytes = 0;
   int sm_count = 0;
-  int registers = 0;            // of each thread, as the assembler gave them
   int64_t resident_blocks = 0;  // how many the card holds at once
   uint64_t grid_barrier = 0;    // the address that cooperative groups expect; 0 for a plain launch
   Buffer parameters;

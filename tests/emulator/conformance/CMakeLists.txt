@@ -1,0 +1,5 @@
+stoker_library(conformance DEPENDS stoker_emulator)
+target_include_directories(stoker_conformance PUBLIC ${PROJECT_SOURCE_DIR}/tests)
+
+add_executable(record_conformance main.cpp)
+target_link_libraries(record_conformance PRIVATE stoker_conformance stoker_cuda)
