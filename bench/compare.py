@@ -5,6 +5,7 @@ import argparse
 import os
 import sys
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -62,6 +63,9 @@ def main() -> int:
     except InputError as error:
         print(f"error: {error}", file=sys.stderr)
         return 2
+    if find_spec("torch") is None:
+        print(f"error: {sys.executable} has no PyTorch. Install it, or use another Python", file=sys.stderr)
+        return 3
     results = compare(files, arguments)
     print(format_table(results))
     return exit_status(results)

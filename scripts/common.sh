@@ -4,12 +4,12 @@
 set -euo pipefail
 
 root=$(cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/.." && pwd)
-build=${STOKER_BUILD_DIR:-$root/build}
+build=$(realpath -m "${STOKER_BUILD:-$root/build}")
 venv=$root/.venv
 
 # By their names on Debian 12 and Ubuntu 24.04.
 build_packages=(
-  g++ cmake ninja-build python3 python3-venv llvm-16-dev zlib1g-dev libzstd-dev libfmt-dev nlohmann-json3-dev
+  g++ cmake ninja-build python3 python3-venv llvm-16-dev libfmt-dev nlohmann-json3-dev
   libcli11-dev libsqlite3-dev libssl-dev libcurl4-openssl-dev ca-certificates libgtest-dev libgmock-dev
 )
 oldest_cuda=12040
@@ -93,7 +93,7 @@ find_or_install_cuda() {
 
 list_needs() {
   say "stoker needs g++ 12 or later, CMake 3.25, Ninja, Python 3.11 with venv, and the development files of"
-  say "LLVM 16, fmt, nlohmann_json, CLI11, SQLite, OpenSSL, libcurl, GoogleTest and GoogleMock."
+  say "LLVM 16 to 19, fmt, nlohmann_json, CLI11, SQLite, OpenSSL, libcurl, GoogleTest and GoogleMock."
 }
 
 # configure [CMAKE_OPTION...] installs what is missing, and runs CMake unless it last ran with these options.
