@@ -80,10 +80,19 @@ Case Cases::make(const Trial& trial, uint64_t address) {
   for (const Tensor& input : graph_.inputs) made.inputs.push_back(take(input.bytes()));
   for (const Tensor& output : graph_.outputs) made.outputs.push_back({take(output.count() * kCellBytes)});
 
-  constexpr double kShrinkStep = 0.25;
-  constexpr double kMostShrunk = 1.0 / 256;
-  const bool has_scale = !families_[trial.family].traits.repetitive;
-  while (!fill(made) && has_scale && made.shrink > kMostShrunk) made.shrink *= kShrinkStep;
+  if (fill(made) || families_[trial.family].traits.repetitive) return made;
+  const bool strayed = made.stray.has_value();
+  if (!strayed && open_at_any_scale_.contains(trial.family)) return made;
+  for (const double shrink : {1.0 / 4, 1.0 / 16, 1.0 / 64, 1.0 / 256}) {
+    made.shrink = shrink;
+    if (fill(made)) return made;
+  }
+  if (strayed) return made;
+
+  // The cause was not overflow but near ties, say, and the family should keep its scale.
+  open_at_any_scale_.insert(trial.family);
+  made.shrink = 1;
+  fill(made);
   return made;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <list>
+#include <set>
 
 #include "verify/families.h"
 #include "verify/reference/reference.h"
@@ -59,7 +60,8 @@ class Cases {
   int64_t case_bytes_ = 0;
   int64_t most_brief_ = 1;
   int64_t most_long_ = 1;
-  Slots slots_;  // the least recently used first
+  std::set<size_t> open_at_any_scale_;  // families that shrinking did not help
+  Slots slots_;                         // the least recently used first
 };
 
 }  // namespace stoker

@@ -38,7 +38,7 @@ class HostMachine final : public Machine {
 
  private:
   template <class OnePass>
-  static void run_items(const OnePass& pass, int64_t begin, int64_t end) {
+  [[gnu::flatten]] static void run_items(const OnePass& pass, int64_t begin, int64_t end) {
     for (int64_t item = begin; item < end; ++item) rules::run(pass, item);
   }
 };

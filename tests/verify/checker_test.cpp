@@ -138,6 +138,23 @@ TEST(Checker, StaysInsideAStatedDomainAndReachesItsEnds) {
   EXPECT_EQ(*seen.rbegin(), std::nextafter(7.0F, 0.0F));
 }
 
+TEST(Checker, ShrinksAFamilyOnlyWhereThatSettlesIt) {
+  const auto shrink_of = [](const Graph& graph, const std::string& name) {
+    PlayedDevice device;
+    const std::unique_ptr<Machine> machine = make_host_machine(device);
+    const Families families(graph);
+    size_t family = 0;
+    while (family + 1 < families.count() && families[family].name != name) ++family;
+    return Cases(graph, families, *machine).get({family, 1}, Cases::Keep::Briefly).shrink;
+  };
+  const Graph product = trace_file("tests/data/cases/specs/matmul_f16.py", {{"M", 2}, {"N", 3}});
+  EXPECT_EQ(shrink_of(product, "standard"), 1);
+  EXPECT_EQ(shrink_of(product, "x+8"), 0.25);
+  EXPECT_EQ(shrink_of(trace_text("def f(x: 'f32[9]') -> 'i64[18]': return np.argsort(np.tile(3 * x, 2))"),
+                      "standard"),
+            1);
+}
+
 TEST(Checker, AsksForTheDomainOfAnIndex) {
   Graph graph = trace_text("def f(x: 'f32[5]', i: 'u8[99] in 0..5') -> 'f32[99]': return x[i]");
   graph.inputs[1].domain.reset();

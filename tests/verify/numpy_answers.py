@@ -1,7 +1,7 @@
-"""Runs specs on real NumPy, in double and in single precision.
+"""Runs specs on real NumPy, in double and single precision, and with every intermediate in 16 bits.
 
 Standard input is a JSON list of jobs. Each names a file with a trial's inputs one after another, as 8-byte
-floats or integers; the outputs go to that name + ".64" and ".32" in the same form.
+floats or integers; the outputs go to that name + ".64", ".32" and ".16" in the same form.
 """
 
 import ast
@@ -45,13 +45,48 @@ def read_inputs(path, tensors, real):
         yield own.reshape(tensor["shape"])
 
 
+def narrow_type(digits):
+    """An array that rounds every float result to that many binary digits."""
+
+    def plain(value):
+        if isinstance(value, list | tuple):
+            return type(value)(map(plain, value))
+        return np.asarray(value) if isinstance(value, Narrow) else value
+
+    def narrowed(value):
+        if isinstance(value, list):
+            return list(map(narrowed, value))
+        value = np.asarray(value)
+        if value.dtype.kind == "f":
+            fraction, exponent = np.frexp(value.astype(np.float32))
+            value = np.asarray(np.ldexp(np.rint(fraction * 2**digits), exponent - digits))
+        return value.view(Narrow)
+
+    class Narrow(np.ndarray):
+        def __array_ufunc__(self, ufunc, method, *arguments, out=None, **options):
+            return narrowed(getattr(ufunc, method)(*plain(arguments), **options))
+
+        def __array_function__(self, function, types, arguments, options):
+            return narrowed(function(*plain(arguments), **options))
+
+        def mean(self, *arguments, **options):
+            return np.mean(self, *arguments, **options)
+
+        def var(self, *arguments, **options):
+            return np.var(self, *arguments, **options)
+
+    return Narrow
+
+
 def main():
     warnings.simplefilter("ignore")
     for job in json.load(sys.stdin):
         function = load_function(job)
+        narrow = narrow_type(job["digits"])
         for path in job["trials"]:
-            for bits, real in ((64, np.float64), (32, np.float32)):
-                results = function(*read_inputs(path, job["inputs"], real))
+            for bits in (64, 32, 16) if job["digits"] else (64, 32):
+                inputs = read_inputs(path, job["inputs"], np.float64 if bits == 64 else np.float32)
+                results = function(*(x.view(narrow) if bits == 16 else x for x in inputs))
                 results = results if len(job["real_outputs"]) > 1 else [results]
                 words = [
                     np.asarray(result).astype(np.float64 if is_real else np.int64).tobytes()

@@ -11,7 +11,7 @@
 // device_prologue.cuh has the device's side of this.
 #ifndef STOKER_SHARED
 #define STOKER_SHARED inline
-#define STOKER_SHARED_CALL inline
+#define STOKER_SHARED_CALL [[gnu::noinline]] inline
 #define STOKER_UNROLLED _Pragma("GCC unroll 4")
 
 namespace stoker::rules {
