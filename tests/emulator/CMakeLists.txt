@@ -1,2 +1,5 @@
 add_subdirectory(conformance)
 stoker_test(emulator stoker_conformance stoker_test_judge)
+
+add_executable(emulator_speed EXCLUDE_FROM_ALL speed/main.cpp rig.cpp)
+target_link_libraries(emulator_speed PRIVATE stoker_emulator stoker_test_support)

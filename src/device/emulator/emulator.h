@@ -14,6 +14,9 @@ struct EmulatorOptions {
   // A run of instructions goes to LLVM once warps have been through it this often. Compiling it takes about
   // as long as that many passes of the interpreter. With 0, LLVM gets all that it can take, at once.
   uint32_t compile_after = 30'000;
+
+  // If set, each run adds the instructions that its threads have executed.
+  int64_t* executed = nullptr;
 };
 
 // A device that runs PTX on the host as `card` would, and reports what a GPU hides.

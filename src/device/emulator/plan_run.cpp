@@ -103,6 +103,7 @@ class PlanRun {
                         fmt::format("the emulator runs at most {} warps in a call", kMostWarps));
     run_whole(launch, options_.threads > 0 ? options_.threads
                                            : static_cast<int>(std::thread::hardware_concurrency()));
+    if (options_.executed) *options_.executed += launch.executed;
     previous_first_serial_ = next_serial_;
     next_serial_ += launch.grid.count() * launch.warps_per_block();
   }

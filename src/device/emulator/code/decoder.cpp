@@ -56,6 +56,12 @@ bool Decoder::has_float_type() const {
   });
 }
 
+bool Decoder::mentions(std::initializer_list<std::string_view> operands) const {
+  return std::ranges::any_of(instruction_.operands, [&](const ptx::Operand& operand) {
+    return std::ranges::find(operands, operand.name) != operands.end();
+  });
+}
+
 bool Decoder::take(std::string_view modifier) {
   const auto found = std::find(modifiers_.begin(), modifiers_.end(), modifier);
   if (found == modifiers_.end()) return false;

@@ -34,6 +34,7 @@ class Decoder {
   bool is(std::initializer_list<std::string_view> opcodes) const;
   bool has(std::string_view modifier) const;
   bool has_float_type() const;
+  bool mentions(std::initializer_list<std::string_view> operands) const;
 
   bool take(std::string_view modifier);
   // The one that was there, or an empty string.

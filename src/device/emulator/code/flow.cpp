@@ -169,6 +169,17 @@ std::vector<Slot> assign_slots(Kernel& kernel, const std::vector<Lifetime>& life
   return slots;
 }
 
+void find_polls(Kernel& kernel, const Blocks& blocks) {
+  for (const BasicBlock& block : blocks) {
+    for (int i = block.begin; i < block.end; ++i) {
+      Op& op = kernel.ops[i];
+      op.result_used = std::ranges::any_of(op.outputs_read_until, [i](int last) { return last > i; });
+      kernel.communicates |= op.may_poll;
+      kernel.polls |= op.may_poll && op.result_used && block.loop_depth > 0;
+    }
+  }
+}
+
 }  // namespace
 
 void analyze_flow(Kernel& kernel, int registers) {
@@ -194,6 +205,7 @@ void analyze_flow(Kernel& kernel, int registers) {
   for (auto& [special, slot] : kernel.specials) rename(slot);
   for (size_t i = 0; i < lifetimes.size(); ++i)
     if (lifetimes[i].live_at_start) kernel.read_before_set.push_back(slots[i]);
+  find_polls(kernel, blocks);
 }
 
 }  // namespace stoker::emulator

@@ -56,6 +56,8 @@ struct Op {
   ptx::Location location;
   std::vector<int> outputs_read_until;  // for each output, an op after which none reads it
   bool is_move = false;                 // a GPU's assembler would remove it
+  bool result_used = false;
+  bool may_poll = false;  // an atomic or volatile access that may be to global memory
   bool is_wgmma = false;
   bool is_wait = false;             // for a barrier or a copy
   size_t strict_inputs = SIZE_MAX;  // of an effect: only inputs from this one on may be garbage
@@ -68,6 +70,7 @@ struct Placed {
   std::string name;
   int64_t offset = 0;
   int64_t bytes = 0;
+  bool starts_as_zero = false;
 };
 
 // An entry function with everything that it calls inlined.
@@ -89,8 +92,8 @@ struct Kernel {
   int64_t local_bytes = 0;
 
   bool orders_memory = false;  // has a fence, or an access that releases or acquires
-  bool communicates = false;   // has an atomic or volatile access that may be to global memory
-  bool polls = false;          // and uses what it reads, so may wait for another block
+  bool communicates = false;   // has an op that may poll
+  bool polls = false;          // and uses its result in a loop, so may wait for another block
   bool has_wgmma = false;
   std::map<std::string, std::vector<int64_t>> directives;
   std::map<int, std::string> files;

@@ -17,6 +17,7 @@ inline constexpr Mask kAllLanes = ~Mask{0};
 
 constexpr Mask lane_bit(int lane) { return Mask{1} << lane; }
 constexpr bool has_lane(Mask mask, int lane) { return (mask >> lane & 1) != 0; }
+constexpr int count_lanes(Mask mask) { return mask == kAllLanes ? kWarpSize : std::popcount(mask); }
 constexpr int first_lane(Mask mask) { return std::countr_zero(mask); }
 
 // for (int lane : EachLane(mask))

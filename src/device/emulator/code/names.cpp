@@ -10,11 +10,13 @@ namespace {
 
 using ptx::Space;
 
-// A GPU keeps the first kilobyte of shared memory for itself.
+// A GPU keeps the first kilobyte of shared memory for itself. Cooperative groups use its end.
 constexpr int64_t kFirstSharedOffset = 1024;
+constexpr int64_t kGroupScratchOffset = 256;
 
-// Between shared variables, so that running off one does not land in the next.
-constexpr int64_t kSharedGap = 128;
+// Between shared variables, so that running off one does not land in the next. The gaps must leave every
+// address under 256 KB, which is as far as a wgmma descriptor reaches.
+int64_t gap_after(size_t earlier_variables) { return earlier_variables < 16 ? 1024 : 64; }
 
 }  // namespace
 
@@ -69,7 +71,7 @@ Meaning Names::place_shared(const ptx::Variable& variable) {
     return placed->second = {Space::Register, static_cast<uint64_t>(*dynamic_shared_), 32};
   }
   const int64_t offset = round_up(shared_end_, std::max<int64_t>(variable.alignment, 16));
-  shared_end_ = offset + variable.bytes() + kSharedGap;
+  shared_end_ = offset + variable.bytes() + gap_after(kernel_.shared.size());
   kernel_.static_shared_bytes = round_up(kernel_.static_shared_bytes, variable.alignment) + variable.bytes();
   kernel_.shared.push_back({readable_name(variable.name), offset, variable.bytes()});
   return placed->second = {Space::Shared, static_cast<uint64_t>(offset)};
@@ -101,6 +103,11 @@ std::optional<Meaning> Names::find_in_module(const std::string& name) {
     const Slot slot = fresh_register();
     kernel_.specials.emplace_back(*special, slot);
     return Meaning{Space::Register, static_cast<uint64_t>(slot)};
+  }
+  if (name == "%reserved_smem_offset_1") {
+    kernel_.shared.push_back(
+        {"reserved shared memory", kGroupScratchOffset, kFirstSharedOffset - kGroupScratchOffset, true});
+    return Meaning{Space::Shared, kGroupScratchOffset};
   }
   if (const auto symbol = symbols_.find(name); symbol != symbols_.end())
     return Meaning{Space::Global, symbol->second};

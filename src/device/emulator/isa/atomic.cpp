@@ -71,11 +71,11 @@ void run_atomic(Warp& warp, const Op& op, Mask mask, const Atomic& atomic) {
       seen = scramble(seen + address) + old;
     }
     write_flag(warp, lane, start, false);
-    if (!op.outputs.empty()) read_flag(warp, lane, start);
+    if (op.result_used || semantics.acquires) read_flag(warp, lane, start);
     global |= start.buffer->space == ptx::Space::Global;
   }
   if (semantics.acquires && semantics.reach == Reach::Gpu) warp.order().refresh(mask);
-  if (!op.outputs.empty()) warp.note_poll(op, seen, global);
+  if (op.result_used) warp.note_poll(op, seen, global);
 }
 
 }  // namespace

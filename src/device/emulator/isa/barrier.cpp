@@ -73,13 +73,16 @@ Behavior cluster_barrier(Decoder& decoder) {
 
 Behavior fence(Decoder& decoder) {
   if (decoder.take("proxy")) {
-    decoder.require(decoder.take("async"));
+    decoder.require(!decoder.take_prefixed("async").empty());
+    decoder.ignore({"acquire", "release", "cluster"});
+    decoder.take_prefixed("sync_restrict");
     const bool covers_shared = decoder.take_space() != ptx::Space::Global;
     return [=](Warp& warp, const Op&, Mask mask) {
       if (covers_shared) warp.order().fence_proxy(mask);
     };
   }
   decoder.take("mbarrier_init");
+  decoder.take_prefixed("sync_restrict");
   const std::string_view order = decoder.take_any({"sc", "acq_rel", "acquire", "release"});
   const std::string_view scope = decoder.take_any({"cta", "cluster", "gl", "gpu", "sys"});
   const Reach reach = scope == "cta" || scope == "cluster" ? Reach::Cluster : Reach::Gpu;

@@ -37,6 +37,18 @@ Behavior move(Decoder& decoder, ptx::Type type) {
   };
 }
 
+// Libraries read a clock to pace their waits. This one only promises to go forward.
+Behavior clock_reading(Decoder& decoder) {
+  const Width w(decoder.take_type());
+  decoder.output();
+  decoder.next();
+  return [w](Warp& warp, const Op& op, Mask mask) {
+    constexpr Word kTicksBetweenReadings = 1000;
+    warp.ticks += kTicksBetweenReadings;
+    for (const int lane : EachLane(mask)) warp.out(op)[lane] = w.cut(warp.ticks);
+  };
+}
+
 Behavior logic(Decoder& decoder, ptx::Type type) {
   const Width w(type);
   decoder.operands(type, decoder.is({"not", "cnot"}) ? 1 : decoder.is({"lop3"}) ? 3 : 2);
@@ -160,6 +172,10 @@ Behavior counting(Decoder& decoder, ptx::Type type) {
 }  // namespace
 
 bool decode_bits(Decoder& decoder) {
+  if (decoder.is({"mov"}) && decoder.mentions({"%clock", "%clock64", "%globaltimer", "%globaltimer_lo"})) {
+    decoder.effect(clock_reading(decoder));
+    return true;
+  }
   Behavior (*const decode)(Decoder&, ptx::Type) =
       decoder.is({"mov"})                                       ? move
       : decoder.is({"and", "or", "xor", "not", "cnot", "lop3"}) ? logic

@@ -10,6 +10,7 @@ void decode_instruction(Decoder& decoder);
 // Each takes the instructions of its family, and returns false for any other opcode.
 bool decode_integer(Decoder& decoder);
 bool decode_bits(Decoder& decoder);
+bool decode_video(Decoder& decoder);
 bool decode_float(Decoder& decoder);
 bool decode_approximate(Decoder& decoder);
 bool decode_comparison(Decoder& decoder);

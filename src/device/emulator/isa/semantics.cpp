@@ -23,13 +23,10 @@ Semantics take_semantics(Decoder& decoder, bool always_strong) {
   semantics.releases = order == "release" || order == "acq_rel";
   if (scope == "cta" || scope == "cluster") semantics.reach = Reach::Cluster;
 
-  Kernel& kernel = decoder.kernel();
-  kernel.orders_memory |= semantics.releases;
-  if (semantics.manner.strong &&
-      (semantics.manner.space == ptx::Space::Global || semantics.manner.space == ptx::Space::Generic)) {
-    kernel.communicates = true;
-    kernel.polls |= decoder.is({"ld", "atom"});
-  }
+  decoder.kernel().orders_memory |= semantics.releases;
+  const ptx::Space space = semantics.manner.space;
+  decoder.op().may_poll =
+      semantics.manner.strong && (space == ptx::Space::Global || space == ptx::Space::Generic);
   decoder.cost(Pipe::Memory, 0);  // the addresses decide
   return semantics;
 }

@@ -82,6 +82,8 @@ class Accessor {
   // In races.cpp.
   Stamp stamp(int lane) const;
   bool follows(int lane, const Stamp& earlier, bool skips_l1);
+  bool in_own_block(const Stamp& earlier) const;
+  Stamp rival_write(int lane, const Cell& cell);
   bool both_strong(const Stamp& earlier) const;
   void record_read(int lane, Place place, int bytes);
   void check_special_read(int lane, Place place, int bytes, const Stamp& write) const;

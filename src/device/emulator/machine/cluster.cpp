@@ -33,6 +33,7 @@ Block::Block(Cluster& cluster, int rank)
       launch_(cluster.launch()),
       rank_(rank),
       position_(block_position(launch_, cluster.index(), rank)),
+      first_serial_(launch_.first_serial + launch_.grid.index(position_) * launch_.warps_per_block()),
       live_warps_(launch_.warps_per_block()) {
   const Kernel& kernel = launch_.kernel;
   const int64_t bytes = kernel.dynamic_shared_offset + launch_.dynamic_shared_bytes;
@@ -49,15 +50,15 @@ Block::Block(Cluster& cluster, int rank)
                        .history = history_ ? &*history_ : nullptr,
                        .history_offset = offset});
   };
-  for (const Placed& variable : kernel.shared) add(variable.name, variable.offset, variable.bytes);
+  for (const Placed& variable : kernel.shared) {
+    add(variable.name, variable.offset, variable.bytes);
+    if (!variable.starts_as_zero) continue;
+    std::fill_n(shared_.back().data, variable.bytes, 0);
+    std::fill_n(storage_.begin() + bytes + variable.offset, variable.bytes, 1);
+  }
   if (kernel.uses_dynamic_shared || shared_.empty())
     add("dynamic shared memory", kernel.dynamic_shared_offset, launch_.dynamic_shared_bytes);
   for (int index = 0; index < live_warps_; ++index) warps_.emplace_back(*this, index);
-}
-
-uint32_t Block::first_serial() const {
-  return static_cast<uint32_t>(launch_.first_serial +
-                               launch_.grid.index(position_) * launch_.warps_per_block());
 }
 
 void Block::run(Activity& activity) {

@@ -33,7 +33,7 @@ class Block {
   Launch& launch() const { return launch_; }
   int rank() const { return rank_; }
   const Triple& position() const { return position_; }
-  uint32_t first_serial() const;
+  uint32_t first_serial() const { return first_serial_; }
   std::deque<Warp>& warps() { return warps_; }
   const std::deque<Warp>& warps() const { return warps_; }
   std::span<Buffer> shared() { return shared_; }
@@ -63,6 +63,7 @@ class Block {
   Launch& launch_;
   int rank_;
   Triple position_;
+  uint32_t first_serial_;  // of its warps
   std::vector<uint8_t> storage_;
   std::optional<History> history_;
   std::vector<Buffer> shared_;

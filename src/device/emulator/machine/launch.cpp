@@ -61,14 +61,36 @@ class Scheduler {
         resident_.emplace_back(launch_, *index);
       }
       if (now() > launch_.deadline) resident_.front().fail_at_rest(Reason::Timeout, "ran out of time");
-      round();
+      try {
+        round();
+      } catch (const KernelFault& fault) {
+        if (fault.fault().reason == Reason::Uninitialized && launch_.detect_races) look_for_late_writer();
+        throw;
+      }
     }
   }
 
  private:
+  // Memory is often unset only because its writer has not run yet. Then the race is the fault to report.
+  void look_for_late_writer() {
+    Activity activity;
+    for (Cluster& cluster : resident_) {
+      for (Block& block : cluster.blocks()) {
+        for (Warp& warp : block.warps()) {
+          try {
+            warp.run(activity);
+          } catch (const KernelFault& fault) {
+            if (fault.fault().reason == Reason::Race && block.started()) throw;
+          }
+        }
+      }
+    }
+  }
+
   void round() {
     Activity activity;
     for (Cluster& cluster : resident_) cluster.run(activity);
+    launch_.executed += activity.executed;
     const bool ended = resident_.remove_if([](const Cluster& cluster) { return cluster.ended(); }) > 0;
     rounds_since_end_ = ended ? 0 : rounds_since_end_ + 1;
     const bool idle = !ended && !activity.advanced;

@@ -46,6 +46,7 @@ struct Launch {
 
   Releases releases;  // flags in global memory; a kernel that has any runs on one host thread
   std::atomic<uint32_t> mbarriers_made = 0;
+  std::atomic<int64_t> executed = 0;
 
   int warps_per_block() const { return static_cast<int>((block.count() + kWarpSize - 1) / kWarpSize); }
   int64_t cluster_count() const { return grid.count() / cluster.count(); }

@@ -66,11 +66,13 @@ bool Accessor::follows(int lane, const Stamp& earlier, bool skips_l1) {
          (skips_l1 && holds(group.knowledge.visible.lanes(earlier.actor, earlier.clock), earlier));
 }
 
+bool Accessor::in_own_block(const Stamp& earlier) const {
+  return serial_of(earlier.actor) - warp_.block().first_serial() < warp_.block().warps().size();
+}
+
 bool Accessor::both_strong(const Stamp& earlier) const {
-  if (!manner_.strong || !earlier.strong) return false;
-  const bool same_block =
-      serial_of(earlier.actor) - warp_.block().first_serial() < warp_.block().warps().size();
-  return same_block || !(manner_.block_only || earlier.block_only);
+  return manner_.strong && earlier.strong &&
+         (!(manner_.block_only || earlier.block_only) || in_own_block(earlier));
 }
 
 void Accessor::record_read(int lane, Place place, int bytes) {
@@ -79,7 +81,12 @@ void Accessor::record_read(int lane, Place place, int bytes) {
   for (Cell& cell : place.buffer->history->cells(place.buffer->history_offset + place.offset, bytes, hold_)) {
     if (both_strong(cell.write)) {
       // Whoever has seen a flag may then use it freely, and there is no room to note who has.
+      if (!op_.result_used) continue;
       if (!follows(lane, cell.write, true)) cell.write = {};
+      if (cell.other_read.wrote) cell.other_read = {};
+    } else if (cell.other_read.wrote && !both_strong(cell.other_read) &&
+               !follows(lane, cell.other_read, manner_.skips_l1)) {
+      report_race(lane, place, bytes, cell.other_read, "reads", "writes");
     } else if (!follows(lane, cell.write, manner_.skips_l1 || manner_.strong)) {
       report_race(lane, place, bytes, cell.write, "reads", "writes");
     } else if ((manner_.async_proxy || manner_.read_only) && cell.write.clock != 0) {
@@ -109,6 +116,16 @@ void Accessor::check_special_read(int lane, Place place, int bytes, const Stamp&
                 "a fence.proxy.async must come between the two");
 }
 
+// Of the atomic writes that are not ordered before this one, the one that a later reader is least likely to
+// know.
+Stamp Accessor::rival_write(int lane, const Cell& cell) {
+  const Stamp older = cell.other_read.wrote ? cell.other_read : Stamp();
+  if (follows(lane, cell.write, true) || (older.clock != 0 && in_own_block(cell.write))) return older;
+  Stamp rival = cell.write;
+  rival.wrote = 1;
+  return rival;
+}
+
 void Accessor::record_write(int lane, Place place, int bytes, const void* value) {
   const Stamp now = stamp(lane);
   const auto require_no_change = [&](const Stamp& earlier, std::string_view theirs) {
@@ -131,20 +148,23 @@ void Accessor::record_write(int lane, Place place, int bytes, const void* value)
     bool contested = false;
     for (const Stamp& read : {cell.latest_read, cell.other_read}) {
       if (both_strong(read) || follows(lane, read, true)) continue;
-      require_no_change(read, "reads");
+      require_no_change(read, read.wrote ? "writes" : "reads");
       contested = true;
     }
-    if (!contested) cell = {.write = now};
+    if (!contested) cell = {.write = now, .other_read = manner_.strong ? rival_write(lane, cell) : Stamp()};
   }
 }
 
 void Accessor::report_race(int lane, Place place, int bytes, const Stamp& earlier, std::string_view mine,
                            std::string_view theirs, std::string_view cause) const {
   const Launch& launch = warp_.launch();
+  const std::string_view through = manner_.queue == Queue::Thread   ? ""
+                                   : manner_.queue == Queue::Matrix ? "starts a wgmma that "
+                                                                    : "starts an asynchronous copy that ";
   if (cause.empty()) cause = usual_cause(launch, earlier, warp_.order().group(lane).knowledge);
   warp_.fail(Reason::Race, op_, lane,
-             fmt::format("{} {}, which {} {}; {}", mine, describe(place, bytes), actor_name(launch, earlier),
-                         theirs, cause));
+             fmt::format("{}{} {}, which {} {}; {}", through, mine, describe(place, bytes),
+                         actor_name(launch, earlier), theirs, cause));
 }
 
 }  // namespace stoker::emulator

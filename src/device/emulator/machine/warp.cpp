@@ -141,6 +141,7 @@ bool Warp::step(Path& path) {
   if (step_compiled(path)) return true;
   const Op& op = kernel_.ops[path.pc];
   const Mask active = guarded(op, path.lanes);
+  activity_->executed += count_lanes(path.lanes);
   if (launch_.meter) launch_.meter->count(*this, op);
   if (active == 0) {
     ++path.pc;
@@ -169,6 +170,7 @@ bool Warp::step_compiled(Path& path) {
   }
   run.function(registers_.get(), path.lanes);
   if (has_twins()) run.function(twins_.data(), path.lanes);
+  activity_->executed += int64_t{run.end - path.pc} * count_lanes(path.lanes);
   path.pc = run.end;
   return true;
 }

@@ -16,6 +16,7 @@ struct Launch;
 struct Activity {
   bool advanced = false;  // memory or a barrier changed, or a warp used up its turn
   bool polled_global = false;
+  int64_t executed = 0;  // instructions of single threads
 };
 
 // Runs 32 threads together, and apart where they branch apart.
@@ -67,6 +68,7 @@ class Warp {
 
   Mask arrived_in_cluster = 0;  // in the cluster barrier's present phase
   Mask owes_cluster_wait = 0;
+  uint64_t ticks = 0;
 
  private:
   enum class Outcome : uint8_t { Done, Rest, Retry };

@@ -17,6 +17,7 @@ struct Stamp {
   uint32_t strong : 1 = 0;      // atomic or volatile
   uint32_t block_only : 1 = 0;  // strong, but only towards its own block
   uint32_t any_lane : 1 = 0;    // several lanes wrote the same value
+  uint32_t wrote : 1 = 0;       // an earlier atomic write, kept in the place of a read
 };
 
 // Two reads stand for all since the write, so a write's race with a third reader can go unseen.
