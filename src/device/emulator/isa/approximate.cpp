@@ -1,6 +1,7 @@
 // The .approx instructions. Each is the exact function, made about as coarse as a GPU's special function
 // unit.
 
+#include <limits>
 #include <numbers>
 
 #include "device/emulator/isa/float_compute.h"
@@ -42,6 +43,14 @@ RealFunction f32_function(Decoder& decoder) {
   return [](X a, X b, X) { return a * (std::abs(b) > 0x1p126 ? std::copysign(0, b) : coarse(1 / b, 24)); };
 }
 
+// The commonest of them, which expf uses.
+Behavior flushing_ex2() {
+  return per_lane([](float a) {
+    const double result = coarse(std::exp2(double{a}), 23);
+    return result < std::numeric_limits<float>::min() ? 0.F : static_cast<float>(result);
+  });
+}
+
 // With .ftz, these look only at the upper word of a double, and give only an upper word.
 Behavior f64_behavior(Decoder& decoder, bool flush) {
   decoder.require(decoder.is({"rcp", "rsqrt"}));
@@ -65,7 +74,9 @@ bool decode_approximate(Decoder& decoder) {
   const Finish finish{.flush = decoder.take("ftz")};
   decoder.operands(type, decoder.is({"div"}) ? 2 : 1);
   decoder.cost(Pipe::Special, 2.F * static_cast<float>(type.packed));
+  const bool is_flushing_ex2 = decoder.is({"ex2"}) && finish.flush && type.family == ptx::Family::F32;
   decoder.compute(type.family == ptx::Family::F64 ? f64_behavior(decoder, finish.flush)
+                  : is_flushing_ex2               ? flushing_ex2()
                                                   : per_element(type, finish, f32_function(decoder)));
   return true;
 }

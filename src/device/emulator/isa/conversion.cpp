@@ -69,10 +69,13 @@ Behavior to_integer(Decoder& decoder, ptx::Type to, ptx::Type from) {
 }
 
 Behavior from_integer(Decoder& decoder, ptx::Type to, ptx::Type from) {
-  return per_lane(
-      [=, finish = take_finish(decoder), format = FloatFormat(to.family), w = Width(from)](Word a) {
-        return format.encode(real_of(w.extend(a), w.sign != 0, to.family, finish.rounding), finish);
-      });
+  const Finish finish = take_finish(decoder);
+  const Width w(from);
+  if (to.family == Family::F32 && from.bits <= 32 && finish.is_plain())
+    return per_lane([w](Word a) { return static_cast<float>(static_cast<int64_t>(w.extend(a))); });
+  return per_lane([=, format = FloatFormat(to.family)](Word a) {
+    return format.encode(real_of(w.extend(a), w.sign != 0, to.family, finish.rounding), finish);
+  });
 }
 
 Behavior between_floats(Decoder& decoder, ptx::Type to, ptx::Type from) {
@@ -81,6 +84,10 @@ Behavior between_floats(Decoder& decoder, ptx::Type to, ptx::Type from) {
   if (from.family == Family::BF16 && to.family == Family::F32 && finish.is_plain()) {
     decoder.cost(Pipe::Arithmetic, 0.25F);
     return per_lane([](uint16_t a) { return uint32_t{a} << 16; });
+  }
+  if (from.family == Family::F32 && to.family == Family::F32 && finish.unit && !finish.flush && !integral) {
+    decoder.cost(Pipe::Arithmetic, 0.25F);
+    return per_lane([](float a) { return a > 0 ? std::min(a, 1.F) : 0.F; });
   }
   if (to.packed == 2 || (from.family == Family::F16 && !integral)) decoder.cost(Pipe::Arithmetic, 0.5F);
   const bool flush_operand = finish.flush && from.family == Family::F32;

@@ -10,7 +10,7 @@ namespace {
 
 using ptx::Family;
 
-// The commonest f32 instructions, with no modifier.
+// The commonest f32 instructions, with no modifier but their rounding.
 Behavior plain_f32(const Decoder& decoder) {
   if (decoder.is({"add"})) return per_lane([](float a, float b) { return a + b; });
   if (decoder.is({"sub"})) return per_lane([](float a, float b) { return a - b; });
@@ -65,7 +65,8 @@ Behavior arithmetic(Decoder& decoder, ptx::Type type) {
     return with_host_rounding(finish.rounding, nearest_f64(decoder));
   }
   if (is_slow) decoder.cost(Pipe::Arithmetic, 2.5F);
-  if (type.family == Family::F32 && finish.is_plain()) return plain_f32(decoder);
+  if (type.family == Family::F32 && !finish.flush && !finish.unit)
+    return with_host_rounding(finish.rounding, plain_f32(decoder));
   return per_element(type, finish, narrow_function(decoder, finish.rounding));
 }
 

@@ -32,7 +32,7 @@ bool load_uniform(Warp& warp, const Op& op, Mask mask, const Transfer& transfer,
 }
 
 template <class Element, int Count>
-void load(Warp& warp, const Op& op, Mask mask, const Transfer& transfer) {
+void load(Warp& warp, const Op& op, Mask mask, const Transfer transfer) {
   constexpr int kBytes = sizeof(Element) * Count;
   Accessor memory(warp, op, transfer.semantics.manner);
   if (load_uniform<Element, Count>(warp, op, mask, transfer, memory)) return;
@@ -64,7 +64,7 @@ void load(Warp& warp, const Op& op, Mask mask, const Transfer& transfer) {
 }
 
 template <class Element, int Count>
-void store(Warp& warp, const Op& op, Mask mask, const Transfer& transfer) {
+void store(Warp& warp, const Op& op, Mask mask, const Transfer transfer) {
   constexpr int kBytes = sizeof(Element) * Count;
   if (transfer.semantics.releases) warp.order().publish(mask, transfer.semantics.reach);
   Accessor memory(warp, op, transfer.semantics.manner);
@@ -84,7 +84,7 @@ void store(Warp& warp, const Op& op, Mask mask, const Transfer& transfer) {
   warp.note_change();
 }
 
-using Mover = void (*)(Warp&, const Op&, Mask, const Transfer&);
+using Mover = void (*)(Warp&, const Op&, Mask, Transfer);
 
 template <class Element>
 Mover mover_of(bool loads, int count) {

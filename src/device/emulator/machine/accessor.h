@@ -37,7 +37,7 @@ class Accessor {
   Accessor& operator=(const Accessor&) = delete;
 
   // `address` is generic.
-  Place locate(int lane, uint64_t address, int bytes, bool writes) {
+  [[gnu::always_inline]] Place locate(int lane, uint64_t address, int bytes, bool writes) {
     const uint64_t offset = address - window_start_;
     if (offset >= window_bytes_ || offset + bytes > window_bytes_ || (address & (bytes - 1)) != 0)
       return locate_afresh(lane, address, bytes, writes);
@@ -46,7 +46,7 @@ class Accessor {
   }
 
   // Notes a read, whose value is at place.data(). Returns false if some of it is garbage.
-  bool read(int lane, Place place, int bytes) {
+  [[gnu::always_inline]] bool read(int lane, Place place, int bytes) {
     if (meter_) measure(lane, place, bytes, false);
     if (place.buffer->history) record_read(lane, place, bytes);
     return all_set(place, bytes);
@@ -56,7 +56,8 @@ class Accessor {
   void read_twin(int lane, Place place, int bytes, void* twin);
 
   // Bytes in which `twin` differs from `value` are garbage.
-  void write(int lane, Place place, int bytes, const void* value, const void* twin = nullptr) {
+  [[gnu::always_inline]] void write(int lane, Place place, int bytes, const void* value,
+                                    const void* twin = nullptr) {
     if (meter_) measure(lane, place, bytes, true);
     if (place.buffer->history) record_write(lane, place, bytes, value);
     std::memcpy(place.data(), value, bytes);
@@ -80,7 +81,7 @@ class Accessor {
   void measure(int lane, Place place, int bytes, bool writes);
 
   // In races.cpp.
-  Stamp stamp(int lane) const;
+  Stamp stamp(int lane);
   bool follows(int lane, const Stamp& earlier, bool skips_l1);
   bool in_own_block(const Stamp& earlier) const;
   Stamp rival_write(int lane, const Cell& cell);
@@ -101,6 +102,18 @@ class Accessor {
   Buffer* buffer_ = nullptr;
   uint64_t window_start_ = 0;
   uint64_t window_bytes_ = 0;
+
+  Stamp prototype_;
+
+  // The latest read, and how often it has come again.
+  struct Reading {
+    const uint8_t* data = nullptr;
+    const WarpOrder::Group* group = nullptr;
+    int bytes = 0;
+    bool operator==(const Reading&) const = default;
+  };
+  Reading reading_;
+  int repeats_ = 0;
 
   // The latest answer about order.
   const WarpOrder::Group* asked_group_ = nullptr;

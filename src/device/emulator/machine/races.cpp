@@ -38,18 +38,23 @@ std::string_view usual_cause(const Launch& launch, const Stamp& stamp, const Kno
 
 }  // namespace
 
-Stamp Accessor::stamp(int lane) const {
+// Setting bit fields one by one for each lane is slow, so a stamp is made once and then has its lane changed.
+inline Stamp Accessor::stamp(int lane) {
   const WarpOrder& order = warp_.order();
-  Stamp now{.actor = manner_.barrier ? manner_.barrier->actor : actor_of(order.serial(), manner_.queue),
-            .clock = manner_.barrier ? manner_.barrier->copies : order.clock(manner_.queue, lane)};
-  now.op = warp_.launch().kernel.index_of(op_);
+  if (prototype_.clock == 0) {
+    prototype_.actor = manner_.barrier ? manner_.barrier->actor : actor_of(order.serial(), manner_.queue);
+    prototype_.clock = 1;
+    prototype_.op = warp_.launch().kernel.index_of(op_);
+    prototype_.strong = manner_.strong;
+    prototype_.block_only = manner_.block_only;
+  }
+  Stamp now = prototype_;
+  now.clock = manner_.barrier ? manner_.barrier->copies : order.clock(manner_.queue, lane);
   now.lane = lane;
-  now.strong = manner_.strong;
-  now.block_only = manner_.block_only;
   return now;
 }
 
-bool Accessor::follows(int lane, const Stamp& earlier, bool skips_l1) {
+inline bool Accessor::follows(int lane, const Stamp& earlier, bool skips_l1) {
   if (earlier.clock == 0) return true;
   const WarpOrder::Group& group = warp_.order().group(lane);
   if (earlier.actor == actor_of(warp_.order().serial(), Queue::Thread) &&
@@ -76,6 +81,12 @@ bool Accessor::both_strong(const Stamp& earlier) const {
 }
 
 void Accessor::record_read(int lane, Place place, int bytes) {
+  // Once two lanes that know the same have read a place, a third tells nothing new.
+  const Reading reading{place.data(), &warp_.order().group(lane), bytes};
+  repeats_ = reading == reading_ ? repeats_ + 1 : 0;
+  reading_ = reading;
+  if (repeats_ >= 2 && !manner_.strong && manner_.queue == Queue::Thread) return;
+
   const Stamp now = stamp(lane);
   const bool is_global = place.buffer->space == ptx::Space::Global;
   for (Cell& cell : place.buffer->history->cells(place.buffer->history_offset + place.offset, bytes, hold_)) {
