@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "cli/smaller_dims.h"
+#include "kernel/device_code.h"
 #include "worker/build_program.h"
 
 namespace stoker {
@@ -39,10 +40,10 @@ Attempt check_at(const SmallerDims& choice, const ReducedCheck& check) {
     const std::variant<Program, Verdict> built =
         build_program(check.file, spec.graph, device, check.compiler);
     if (const auto* refusal = std::get_if<Verdict>(&built)) return {{*refusal, spec.graph.dim_values()}};
-    return {
-        {check.worker.evaluator(spec.graph_json)->check(std::get<Program>(built), Depth::Full, check.seed),
-         spec.graph.dim_values()},
-        true};
+    const Depth depth = choice.every_family ? Depth::Full : Depth::Screen;
+    return {{check.worker.evaluator(spec.graph_json)->check(std::get<Program>(built), depth, check.seed),
+             spec.graph.dim_values()},
+            true};
   } catch (const UserError& error) {
     return {{doubt(error.what()), check.spec.graph.dim_values()}};
   }
@@ -76,6 +77,15 @@ Verdict sample_full_dims(const ReducedCheck& check) {
   }
 }
 
+std::string describe_sample(const Verdict& sample, const ReducedCheck& check) {
+  const std::string dims =
+      describe({check.spec.graph.dim_values(), check.device.sm_count}, check.device.sm_count);
+  if (!sample.passed()) return fmt::format("at the full {}, no block could run: {}", dims, sample.detail);
+  return fmt::format(
+      "at the full {}, the first, the last and some random blocks stayed in bounds{}", dims,
+      may_wait_for_other_blocks(check.file) ? " (only the first few, where blocks wait for others)" : "");
+}
+
 }  // namespace
 
 std::optional<ReducedVerdict> check_at_smaller_dims(const ReducedCheck& check) {
@@ -90,7 +100,10 @@ std::optional<ReducedVerdict> check_at_smaller_dims(const ReducedCheck& check) {
   if (choices.empty() && is_affordable) return std::nullopt;
 
   const Verdict sample = sample_full_dims(check);
-  if (sample.outcome == Outcome::Fail) return ReducedVerdict{sample, graph.dim_values()};
+  if (sample.outcome == Outcome::Fail)
+    return ReducedVerdict{
+        {sample.outcome, sample.reason, sample.detail + " (in a sample of blocks at the full dims)"},
+        graph.dim_values()};
   if (!is_affordable)
     return ReducedVerdict{
         doubt("the dims are too large for the emulator, and the kernel's \"requires\" and the spec "
@@ -98,19 +111,20 @@ std::optional<ReducedVerdict> check_at_smaller_dims(const ReducedCheck& check) {
         graph.dim_values()};
 
   ReducedVerdict result;
-  std::vector<std::string> passed;
+  std::vector<std::string> in_full;
+  std::vector<std::string> in_part;
   for (const SmallerDims& choice : choices) {
     Attempt attempt = check_at(choice, check);
     // A static_assert is one more way to say where a kernel is valid.
     if (choice.ragged && !attempt.ran) continue;
     if (!attempt.found.verdict.passed()) return weigh_failure(std::move(attempt), choice, check);
-    passed.push_back(describe(choice, check.device.sm_count));
-    result = std::move(attempt.found);
+    (choice.every_family ? in_full : in_part).push_back(describe(choice, check.device.sm_count));
+    if (choice.every_family) result = std::move(attempt.found);
   }
-  result.verdict.detail =
-      fmt::format("every input family ran at {}; {}", join(passed, ", and at "),
-                  sample.passed() ? "at the full dims, a sample of blocks stayed in bounds"
-                                  : "no sample of blocks could run at the full dims: " + sample.detail);
+  std::vector<std::string> parts{"every input family ran at " + join(in_full, ", and at ")};
+  if (!in_part.empty()) parts.push_back("the standard one at " + join(in_part, ", and at "));
+  parts.push_back(describe_sample(sample, check));
+  result.verdict.detail = join(parts, "; ");
   return result;
 }
 

@@ -22,6 +22,9 @@ constexpr double kEnoughTiles = 3;
 // A check may cost this many budgets if the only other way is to leave a single tile.
 constexpr double kBudgetsForSecondTile = 8;
 
+// Above this many, every input family is run only with fewer blocks.
+constexpr double kBudgetsForEveryFamily = 2.5;
+
 // With this many SMs, a persistent kernel's grid shows all its tiles.
 constexpr int64_t kCountlessSms = 1 << 14;
 
@@ -73,6 +76,10 @@ class Chooser {
     shrink_while_above(budget, [](const FreeDim&, double tiles) { return tiles >= kEnoughTiles; });
     shrink_while_above(budget, [](const FreeDim&, double tiles) { return tiles > 1; });
     shrink_while_above(budget * kBudgetsForSecondTile, [](const FreeDim&, double) { return true; });
+  }
+
+  void drop_blocks(double budget) {
+    shrink_while_above(budget, [](const FreeDim& dim, double) { return dim.spans_blocks; });
   }
 
   void roughen(double most_effort) {
@@ -199,13 +206,23 @@ std::vector<SmallerDims> choose_smaller_dims(const KernelFile& file, const Graph
   chooser.shrink(budget);
   const SmallerDims aligned = chooser.choice();
   if (aligned.set.empty()) return {};
+  std::vector<SmallerDims> choices{aligned};
+
+  Chooser narrow = chooser;
+  narrow.drop_blocks(kBudgetsForEveryFamily * budget);
 
   chooser.roughen(1.6 * std::max(budget, aligned.effort));
   if (follows_sm_count(file)) chooser.use_fewest_sms();
   SmallerDims ragged = chooser.choice();
   ragged.ragged = true;
-  if (ragged.set == aligned.set && ragged.sm_count == aligned.sm_count) return {aligned};
-  return {aligned, ragged};
+  if (ragged.set != aligned.set || ragged.sm_count != aligned.sm_count) choices.push_back(ragged);
+
+  // A wrong block index shows on any input. It is the loops that need every family.
+  if (narrow.choice().set != aligned.set) {
+    for (SmallerDims& choice : choices) choice.every_family = false;
+    choices.insert(choices.begin(), narrow.choice());
+  }
+  return choices;
 }
 
 }  // namespace stoker

@@ -18,7 +18,8 @@ struct SmallerDims {
   Constants set;  // as for --set: the dims that differ from the graph's
   int sm_count = 0;
   bool ragged = false;
-  double effort = 0;  // in the budget's unit
+  bool every_family = true;  // else one standard trial
+  double effort = 0;         // in the budget's unit
 };
 
 // What the emulator must do for one trial of that kernel, in the budget's unit.
@@ -30,7 +31,8 @@ double emulation_effort(const KernelFile& file, const Graph& graph, const Device
 // The first is *aligned*: its dims agree with the real ones in their low bits, so that the kernel takes the
 // same branches and has the same tails. The second, if there is one, is *ragged*: its dims divide as little
 // as `requires` allows, and SM_COUNT is small, so that persistent blocks loop. There is none if no dim can
-// shrink. The effort may be above the budget.
+// shrink. The effort may be above the budget. Where it is far above, these two are for one trial, and before
+// them comes an aligned choice with fewer blocks, for every family.
 std::vector<SmallerDims> choose_smaller_dims(const KernelFile& file, const Graph& graph,
                                              const DeviceInfo& device, const std::set<std::string>& kept,
                                              double budget = kEmulatorBudget);

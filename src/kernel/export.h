@@ -1,6 +1,11 @@
 #pragma once
 
 // The tuned file: a kernel file that nvcc can also build.
+//
+// `stoker check` holds a stored file, token for token, to what is exported at the file's Tuning::host_code.
+// So what a version writes never changes, be it by export.cpp, host_code.cpp, device_code.cpp or text/. To
+// write other tokens, raise kHostCodeVersion, keep the old ones for lower versions, and store files of the
+// new version in tests/data/tuned.
 
 #include <optional>
 #include <string>

@@ -1,7 +1,6 @@
 #pragma once
 
-// The host code of a tuned file. `stoker check` holds tuned files to this text, token for token, so a change
-// to it, or to text/host_*.cuh, needs a way to tell older files apart.
+// The host code of a tuned file. Before changing a token of it, read about versions in kernel/export.h.
 
 #include <string>
 

@@ -88,6 +88,9 @@ struct Launches {
   std::vector<Step<int64_t>> steps;
 };
 
+// The newest version of the code that a tuned file has round its device code. See kernel/export.h.
+inline constexpr int kHostCodeVersion = 1;
+
 // What a tuned file records of its making: the plan's "tuned" field.
 struct Tuning {
   std::string name;  // NAME in NAME_launch
@@ -99,6 +102,7 @@ struct Tuning {
   std::string checked;            // how, in words: "every input family, seed 1"
   std::string device;             // where it was checked, and timed
   std::optional<double> time_us;  // measured; never an estimate
+  int host_code = kHostCodeVersion;
 };
 
 // From line `code_line` of the device code on, its lines are those of the file from `file_line` on.

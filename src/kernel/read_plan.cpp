@@ -138,6 +138,17 @@ Constants read_constants(const PlanField& field) {
   return constants;
 }
 
+int read_host_code_version(const PlanField& tuned) {
+  const std::optional<PlanField> field = tuned.find("host_code");
+  if (!field) return 1;
+  const int64_t version = read_number(*field);
+  if (version < 1) field->expected("a version, from 1 on");
+  if (version > kHostCodeVersion)
+    field->fail(fmt::format("a newer stoker wrote version {} of the host code, and this one knows up to {}",
+                            version, kHostCodeVersion));
+  return static_cast<int>(version);
+}
+
 // Fields that a later version adds here change no launch, so they are passed over.
 Tuning read_tuning(const PlanField& field) {
   Tuning tuning{.name = field.at("name").text(),
@@ -145,7 +156,8 @@ Tuning read_tuning(const PlanField& field) {
                 .dims = read_constants(field.at("dims")),
                 .arch = field.at("arch").text(),
                 .checked = field.at("checked").text(),
-                .device = field.at("device").text()};
+                .device = field.at("device").text(),
+                .host_code = read_host_code_version(field)};
   if (!is_identifier(tuning.name)) field.at("name").expected("a C identifier");
   if (!tuning.arch.starts_with("sm_") || !is_identifier(tuning.arch))
     field.at("arch").expected("an architecture such as \"sm_90a\"");

@@ -68,6 +68,7 @@ Json tuning_json(const Tuning& tuning) {
   json["dims"] = tuning.dims;
   json["arch"] = tuning.arch;
   json["sm_count"] = tuning.sm_count;
+  json["host_code"] = tuning.host_code;
   json["checked"] = tuning.checked;
   json["device"] = tuning.device;
   if (tuning.time_us) json["time_us"] = std::round(*tuning.time_us * 100) / 100;

@@ -68,6 +68,15 @@ TEST(SmallerDims, PersistentBlocksAreMadeToLoop) {
   EXPECT_EQ(choices[1].sm_count, 4);
 }
 
+TEST(SmallerDims, CostlyBlocksGetEveryFamilyAloneAndOneTrialTogether) {
+  const std::vector<SmallerDims> choices =
+      choose(scale_graph(4096, 4096), R"~("M / 256", "N / 256")~", R"("M % 256 == 0", "N % 256 == 0")");
+  ASSERT_GE(choices.size(), 2);
+  EXPECT_EQ(choices[0].set, (Constants{{"M", 256}, {"N", 256}}));
+  EXPECT_EQ(choices[1].set, (Constants{{"M", 512}, {"N", 512}}));
+  EXPECT_TRUE(choices[0].every_family && !choices[1].every_family);
+}
+
 TEST(SmallerDims, DerivedDimsFollowTheirFormulas) {
   const TemporaryDirectory folder;
   write_file_atomically(
@@ -90,7 +99,9 @@ TEST(SmallerDims, EachHopperCaseBecomesAffordable) {
     const Graph graph = trace_spec({(data / "suite" / name).concat(".py")}).graph;
     const std::vector<SmallerDims> choices = choose_smaller_dims(file, graph, usual_card("sm_90a"), {});
     ASSERT_FALSE(choices.empty()) << name;
-    for (const SmallerDims& choice : choices) EXPECT_LT(choice.effort, 13 * kEmulatorBudget) << name;
+    for (const SmallerDims& choice : choices)
+      EXPECT_LT(choice.effort, (choice.every_family ? 4 : 13) * kEmulatorBudget) << name;
+    EXPECT_TRUE(choices[0].every_family) << name;
   }
 }
 

@@ -1,5 +1,6 @@
 """`stoker check` on kernel files: verdicts, exit codes and reports."""
 
+import re
 import shlex
 from pathlib import Path
 from xml.etree import ElementTree
@@ -25,6 +26,9 @@ def test_a_failure_prints_the_command_that_repeats_it(stoker):
     first = stoker("check", "it's wrong.cu", "--spec", "add.py", "--set", "N=9", "--seed", "5")
     assert first.returncode == 1
     assert first.stdout.startswith("it's wrong.cu: fail (mismatch) at N=9 on the emulator")
+    assert re.search(
+        r"out\[1\]: got \S+, expected \S+, allowed error \S+; .*family 'standard', seed 5", first.stdout
+    )
     command = shlex.split(first.stdout.split("repeat with: ")[1])
     assert stoker(*command[1:]).stdout == first.stdout
 
@@ -86,6 +90,7 @@ class TestDimsTooLargeForTheEmulator:
         result = stoker.check("add.cu", "--spec", "add.py", "--strict", exit_code=3)
         assert (result["verdict"], result["coverage"]) == ("unknown", "reduced")
         assert "every input family ran at N=" in result["detail"]
+        assert "at the full N=4194304, the first, the last and some random blocks" in result["detail"]
         assert 2048 < result["dims"]["N"] < 1 << 22 and result["dims"]["N"] % 4 != 0
 
     def test_a_failure_counts_only_if_the_kernel_says_where_it_is_valid(self, stoker):
@@ -104,3 +109,4 @@ class TestDimsTooLargeForTheEmulator:
         stoker.edit("add.cu", "blockIdx.x * blockDim.x", "(short)(blockIdx.x * 16) * 16")
         result = stoker.check("add.cu", "--spec", "add.py", exit_code=1)
         assert (result["reason"], result["dims"]) == ("out_of_bounds", {"N": 1 << 22})
+        assert "in a sample of blocks at the full dims" in result["detail"]

@@ -1,6 +1,7 @@
 """`stoker check` on what `stoker optimize` wrote, as a project's CI runs it."""
 
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -49,3 +50,8 @@ def test_an_estimate_is_never_compared_with_a_measured_time(stoker, tuned):
 @pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")
 def test_nvcc_builds_it_but_only_a_gpu_can_pass_that(stoker, tuned):
     assert "nvcc builds it" in stoker.check(tuned, "--nvcc", exit_code=3)["detail"]
+
+
+@pytest.mark.parametrize("stored", sorted((Path(__file__).parents[1] / "data/tuned").glob("*/add.cu")))
+def test_a_stored_file_of_each_version_passes(stoker, stored):
+    assert stoker.check(stored, exit_code=0)["dims"] == {"N": 1027}
