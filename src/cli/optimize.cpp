@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdio>
 #include <cstdlib>
@@ -17,7 +18,6 @@ namespace {
 
 constexpr double kUsualSeconds = 45;
 constexpr double kUsualSecondsWithModel = 1800;  // a strong model thinks for many minutes
-constexpr int64_t kMostRequests = 256;
 
 constexpr double kWatchSeconds = 0.02;
 constexpr double kExitSeconds = 0.2;      // kept back from --time
@@ -47,14 +47,6 @@ double parse_duration(const std::string& text) {
   return seconds;
 }
 
-Option positive_option(std::string names, std::optional<int64_t>& target, int64_t most, std::string help) {
-  return {std::move(names), "N", std::move(help), Arity::One, [&target, most](const std::string& value) {
-            target = parse_integer(value);
-            if (!target || *target < 1 || *target > most)
-              throw UserError(fmt::format("expected a whole number from 1 to {}, not '{}'", most, value));
-          }};
-}
-
 class OptimizeCommand : public Subcommand {
  public:
   Usage usage() override {
@@ -62,28 +54,26 @@ class OptimizeCommand : public Subcommand {
     const Option time{"--time", "TIME", "End within this time, such as 60s or 8h (45s; 30m with a model)",
                       Arity::One,
                       [this](const std::string& value) { options_.seconds = parse_duration(value); }};
-    return {
+    Usage usage{
         .name = "optimize",
         .summary = "Search for the fastest right kernel for a spec, and write it as a tuned file",
-        .options =
-            {text_option("spec", "SPEC", options_.spec, "A NumPy spec: file.py or file.py:function"),
-             text_option("-o,--output", "FILE", options_.output, "The tuned file to write (NAME.cu)"),
-             text_option("--name", "NAME", options_.name, "The NAME in NAME_launch (the op's)"), time,
-             positive_option("--candidates", options_.candidates, INT32_MAX,
-                             "End once the run has tried this many candidates"),
-             text_option("--run", "DIR", options_.run, "Keep the run here, or go on with the one that is"),
-             list_option("--from", "KERNEL", options_.from,
-                         "Start from this kernel file too; may be repeated"),
-             text_option("--llm", "URL", options_.llm, "Ask a model: openai, or a compatible server's URL"),
-             text_option("--model", "NAME", options_.model, "The model's name at that server"),
-             positive_option("--requests", options_.requests, kMostRequests,
-                             "Requests to the model at once (4)"),
-             text_option("--prompts", "DIR", options_.prompts, "Files that replace the built-in prompts"),
-             shared.set_option(), shared.device_option(), shared.arch_option(), shared.seed_option(),
-             shared.json_option()},
+        .options = {text_option("spec", "SPEC", options_.spec, "A NumPy spec: file.py or file.py:function"),
+                    text_option("-o,--output", "FILE", options_.output, "The tuned file to write (NAME.cu)"),
+                    text_option("--name", "NAME", options_.name, "The NAME in NAME_launch (the op's)"), time,
+                    positive_option("--candidates", options_.candidates, INT32_MAX,
+                                    "End once the run has tried this many candidates"),
+                    text_option("--run", "DIR", options_.run,
+                                "Keep the run here, or go on with the one that is"),
+                    list_option("--from", "KERNEL", options_.from,
+                                "Start from this kernel file too; may be repeated"),
+                    shared.set_option(), shared.device_option(), shared.arch_option(), shared.seed_option(),
+                    shared.json_option()},
         .examples = {"stoker optimize rmsnorm.py -o rmsnorm.cu --time 60s",
                      "stoker optimize mla.py --run runs/mla --time 8h --llm http://localhost:8000/v1 "
-                     "--model qwen3-coder"}};
+                     "--model qwen3-coder",
+                     "stoker optimize mla.py --batch mla-batch"}};
+    std::ranges::move(model_options(options_.models), std::back_inserter(usage.options));
+    return usage;
   }
 
   // The job runs on a thread of its own, so that the time limit and Ctrl-C hold even while it is stuck in a
@@ -141,7 +131,7 @@ class OptimizeCommand : public Subcommand {
 
   std::optional<double> seconds_allowed() const {
     if (options_.seconds || options_.candidates) return options_.seconds;
-    return options_.llm.empty() ? kUsualSeconds : kUsualSecondsWithModel;
+    return options_.models.llm.empty() ? kUsualSeconds : kUsualSecondsWithModel;
   }
 
   ExitCode conclude(const RunState& state) const {

@@ -10,7 +10,6 @@
 #include "cli/optimize_paths.h"
 #include "compile/compilers.h"
 #include "kernel/export.h"
-#include "llm/chat_client.h"
 #include "lower/lower.h"
 #include "search/search.h"
 #include "spec/trace.h"
@@ -18,15 +17,6 @@
 
 namespace stoker {
 namespace {
-
-constexpr int kUsualRequests = 4;
-
-std::optional<ChatClient> model_of(const OptimizeOptions& options) {
-  if (!options.llm.empty()) return ChatClient(find_endpoint(options.llm, options.model));
-  if (!options.model.empty() || !options.prompts.empty() || options.requests)
-    throw UserError("--model, --prompts and --requests need --llm");
-  return std::nullopt;
-}
 
 std::vector<KernelFile> read_kernels(const std::vector<std::string>& paths) {
   std::vector<KernelFile> files;
@@ -45,6 +35,12 @@ Tuning tuning_of(const OptimizeOptions& options, const Spec& spec, const DeviceI
           .device = device.name};
 }
 
+// A batch must find its run again.
+Path run_folder(const OptimizeOptions& options, const std::string& name, const Path& output) {
+  if (!options.run.empty()) return options.run;
+  return options.models.batch.empty() ? new_run_folder(name, output) : Path(options.models.batch) / "run";
+}
+
 void introduce(const RunState& state, Listener& listener) {
   listener.note(fmt::format("{}{} {} {} ({}); the floor is {:.2f} us", state.op,
                             state.dims.empty() ? "" : " (" + describe_constants(state.dims) + ")",
@@ -57,8 +53,7 @@ void introduce(const RunState& state, Listener& listener) {
 
 void run_optimize_job(const OptimizeOptions& options, Instant deadline, RunMonitor& monitor,
                       const std::stop_token& stop) {
-  std::optional<ChatClient> model = model_of(options);
-  const Prompts prompts = options.prompts.empty() ? Prompts() : Prompts(options.prompts);
+  const Models models(options.models);
   std::vector<KernelFile> starts = read_kernels(options.from);
   const DeviceRequest device_request = parse_device_request(options.shared.device, options.shared.arch);
   if (device_request.indices.size() > 1) throw UserError("--device: optimize uses one GPU; name only one");
@@ -80,7 +75,7 @@ void run_optimize_job(const OptimizeOptions& options, Instant deadline, RunMonit
   const std::unique_ptr<Compiler> compiler = make_compiler_pool();
   for (KernelFile& file : lower(graph, device)) starts.push_back(std::move(file));
 
-  const Path run = options.run.empty() ? new_run_folder(name, output) : Path(options.run);
+  const Path run = run_folder(options, name, output);
   Journal journal(run, {.op = graph.name,
                         .dims = describe_constants(graph.dim_values()),
                         .graph = spec.graph_json,
@@ -92,24 +87,22 @@ void run_optimize_job(const OptimizeOptions& options, Instant deadline, RunMonit
                        .floor_us = floor_us(count_work(graph), device),
                        .output = output.string(),
                        .run = run.string(),
-                       .model = options.model,
+                       .model = models.names(),
+                       .batch = options.models.batch,
                        .seed = options.shared.seed ? *options.shared.seed : std::random_device()()};
   introduce(state, monitor);
   monitor.start(state, {.graph = graph, .tuning = tuning_of(options, spec, device, output)});
 
   DeviceJudge judge(spec, worker, *evaluator, *compiler);
-  SearchSetup setup{.graph = graph,
-                    .compiler = *compiler,
-                    .judge = judge,
-                    .evaluator = *evaluator,
-                    .journal = journal,
-                    .listener = monitor,
-                    .starts = std::move(starts),
-                    .seed = state.seed};
-  if (model)
-    setup.model.emplace(ModelSetup{.model = *model,
-                                   .briefing = Briefing(prompts, spec.source, graph, device),
-                                   .requests = static_cast<int>(options.requests.value_or(kUsualRequests))});
+  const SearchSetup setup{.graph = graph,
+                          .compiler = *compiler,
+                          .judge = judge,
+                          .evaluator = *evaluator,
+                          .journal = journal,
+                          .listener = monitor,
+                          .starts = std::move(starts),
+                          .model = models.setup(spec.source, graph, device),
+                          .seed = state.seed};
   search(setup, {.deadline = deadline, .candidates = options.candidates.value_or(INT64_MAX)}, stop);
 }
 

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "cli/optimize_models.h"
 #include "cli/run_monitor.h"
 #include "cli/shared_options.h"
 
@@ -20,10 +21,7 @@ struct OptimizeOptions {
   std::vector<std::string> from;
   std::optional<double> seconds;
   std::optional<int64_t> candidates;
-  std::string llm;
-  std::string model;
-  std::string prompts;
-  std::optional<int64_t> requests;
+  ModelOptions models;
   SharedOptions shared;
 };
 

@@ -23,7 +23,6 @@ class ChatClient : public Model {
  public:
   explicit ChatClient(Endpoint endpoint, RetryPolicy policy = {});
 
-  std::string name() const override { return endpoint_.model; }
   Answer ask(const Prompt& prompt, std::stop_token stop) override;
 
  private:

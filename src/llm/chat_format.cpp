@@ -77,8 +77,9 @@ ModelFailure late_failure(const Json& error, std::string_view body) {
 // Adds an event, or a whole response. Returns whether it ends the reply.
 bool absorb(const Json& part, Reply& reply) {
   if (const Json& usage = member(part, "usage"); usage.is_object()) {
-    reply.input_tokens = count_of(member(usage, "prompt_tokens"));
-    reply.output_tokens = count_of(member(usage, "completion_tokens"));
+    reply.tokens = {.input = count_of(member(usage, "prompt_tokens")),
+                    .cached = count_of(member(member(usage, "prompt_tokens_details"), "cached_tokens")),
+                    .output = count_of(member(usage, "completion_tokens"))};
   }
   const Json& choice = member(part, "choices");
   const Json& delta = member(choice, "delta");
@@ -99,7 +100,7 @@ std::string chat_request_body(const Endpoint& endpoint, const Prompt& prompt) {
                                       {{"role", "user"}, {"content", prompt.user}}})},
             {"stream", true},
             {"stream_options", {{"include_usage", true}}}};
-  if (endpoint.token_limit) body[endpoint.token_limit_field] = *endpoint.token_limit;
+  if (prompt.token_limit) body[endpoint.token_limit_field] = *prompt.token_limit;
   return dump_json(body);
 }
 

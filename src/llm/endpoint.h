@@ -14,7 +14,6 @@ struct Endpoint {
   std::string key;           // empty if there is none
   std::string key_variable;  // where a key would come from
   std::string token_limit_field = "max_tokens";
-  std::optional<int64_t> token_limit;  // for one reply; with none, the server's own
 };
 
 // Reads the values of --llm and --model, and the key from the environment. A provider's key goes only to that

@@ -31,6 +31,18 @@ std::vector<Placeholder> placeholders(std::string_view text) {
   return found;
 }
 
+std::string filled(std::string_view text, const PromptValues& values) {
+  std::string result;
+  size_t copied = 0;
+  for (const Placeholder& placeholder : placeholders(text)) {
+    const auto value = values.find(placeholder.name);
+    if (value == values.end()) continue;
+    result.append(text.substr(copied, placeholder.begin - copied)).append(value->second);
+    copied = placeholder.end;
+  }
+  return result.append(text.substr(copied));
+}
+
 void require_known_values(const Path& path, std::string_view text, std::string_view built_in) {
   std::set<std::string> known;
   for (const Placeholder& placeholder : placeholders(built_in)) known.insert(placeholder.name);
@@ -68,14 +80,15 @@ Prompts::Prompts(const Path& folder) : Prompts() {
 }
 
 std::string Prompts::fill(const std::string& file, const PromptValues& values) const {
-  const std::string_view text = trim(files_.at(file));
-  std::string filled;
-  size_t copied = 0;
-  for (const Placeholder& placeholder : placeholders(text)) {
-    filled.append(text.substr(copied, placeholder.begin - copied)).append(values.at(placeholder.name));
-    copied = placeholder.end;
-  }
-  return filled.append(text.substr(copied));
+  return filled(trim(files_.at(file)), values);
+}
+
+std::string Prompts::fill_part(const std::string& file, const std::string& name,
+                               const PromptValues& values) const {
+  const std::string label = "[" + name + "] ";
+  for (const std::string& part : paragraphs(file))
+    if (part.starts_with(label)) return filled(replace_all(part.substr(label.size()), "\n", " "), values);
+  return "";
 }
 
 std::vector<std::string> Prompts::paragraphs(const std::string& file) const {

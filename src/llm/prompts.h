@@ -22,6 +22,9 @@ class Prompts {
   // Values are inserted as they are: a {{name}} inside one stays text.
   std::string fill(const std::string& file, const PromptValues& values = {}) const;
 
+  // The paragraph that opens with "[name] ", without that; empty if the file has none.
+  std::string fill_part(const std::string& file, const std::string& name, const PromptValues& values) const;
+
   // The parts of a file between blank lines; at least one.
   std::vector<std::string> paragraphs(const std::string& file) const;
 

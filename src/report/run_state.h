@@ -27,6 +27,7 @@ struct RunState {
   std::string output;
   std::string run;    // the journal's folder
   std::string model;  // empty for none
+  std::string batch;  // the folder of --batch
   uint64_t seed = 0;
 
   SearchStatus status;

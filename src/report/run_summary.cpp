@@ -18,10 +18,11 @@ struct EndingWords {
 };
 
 // Indexed by Ending.
-constexpr std::array<EndingWords, 4> kEndings{{{"time", "the time was up"},
+constexpr std::array<EndingWords, 5> kEndings{{{"time", "the time was up"},
                                                {"candidates", "the limit on candidates was reached"},
                                                {"exhausted", "nothing promising was left to try"},
-                                               {"interrupted", "interrupted"}}};
+                                               {"interrupted", "interrupted"},
+                                               {"waiting", "only replies were left to wait for"}}};
 
 // The floor is soft by a few per cent, and more where the outputs fit in L2.
 constexpr double kSuspectShareOfFloor = 0.7;
@@ -57,11 +58,21 @@ Json moves_json(const Counts& counts) {
 Json model_json(const RunState& state) {
   if (state.model.empty()) return nullptr;
   const SearchStatus& status = state.status;
+  const ReplyTotals& totals = status.replies;
   return {{"name", state.model},
-          {"replies", status.replies.replies},
-          {"unusable_replies", status.replies.unusable},
-          {"input_tokens", status.replies.input_tokens},
-          {"output_tokens", status.replies.output_tokens},
+          {"requests", totals.requests},
+          {"waiting", totals.waiting},
+          {"replies", totals.replies},
+          {"parsed", totals.parsed},
+          {"compiled", totals.compiled},
+          {"passed", totals.passed},
+          {"improved", totals.improved},
+          {"fates", totals.fates},
+          {"input_tokens", totals.input_tokens},
+          {"cached_tokens", totals.cached_tokens},
+          {"output_tokens", totals.output_tokens},
+          {"tokens_counted", totals.counted},
+          {"cost", totals.cost},
           {"failure", status.model_failure.empty() ? Json() : Json(status.model_failure)}};
 }
 
@@ -85,10 +96,17 @@ std::string summary_text(const RunState& state) {
   row("search",
       fmt::format("{} tried, {} refused, in {}; {}", status.counts.candidates, refused(status.counts),
                   format_duration(state.seconds), ending_words(state).phrase));
-  if (!state.model.empty())
-    row("model",
-        fmt::format("{}: {} replies, {} unusable; {} tokens in, {} out", state.model, status.replies.replies,
-                    status.replies.unusable, status.replies.input_tokens, status.replies.output_tokens));
+  if (!state.model.empty()) {
+    const ReplyTotals& totals = status.replies;
+    row("model", fmt::format("{}: {} replies; {} parsed, {} compiled, {} passed, {} improved", state.model,
+                             totals.replies, totals.parsed, totals.compiled, totals.passed, totals.improved));
+    row("tokens", fmt::format("{}{} in ({} cached), {} out{}", totals.counted ? "" : "an estimated ",
+                              totals.input_tokens, totals.cached_tokens, totals.output_tokens,
+                              totals.cost > 0 ? fmt::format("; they cost {:.2f}", totals.cost) : ""));
+  }
+  if (!state.batch.empty())
+    row("batch", fmt::format("{}: {} requests wait; once replies are there, run the same command again",
+                             state.batch, status.replies.waiting));
   row("run", state.run);
   if (state.device.emulated)
     text += "No GPU ran this kernel. To measure and tune it on one, pass it to --from there.\n";

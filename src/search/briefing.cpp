@@ -5,75 +5,181 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "llm/outline.h"
+#include "search/diagnosis.h"
 
 namespace stoker {
 namespace {
 
-constexpr size_t kRememberedDesigns = 20;
+constexpr size_t kRememberedDesigns = 24;
+constexpr size_t kFewDesigns = 4;
+constexpr size_t kWordsAroundKernels = 2000;  // bytes
+constexpr size_t kShortestDetail = 400;
+constexpr size_t kMostQuotedLines = 6;
 
 std::string microseconds(double time_us) { return fmt::format("{:.1f}", time_us); }
 
 std::string describe(const std::vector<Tensor>& tensors) {
-  std::vector<std::string> parts;
+  std::vector<std::string> lines;
   for (const Tensor& tensor : tensors) {
-    std::string part = fmt::format("`{}`, {}[{}]", tensor.name, dtype_name(tensor.dtype),
-                                   fmt::join(values_of(tensor.shape), ", "));
-    if (tensor.domain) part += fmt::format(" in [{}, {})", tensor.domain->low, tensor.domain->high);
-    if (tensor.masked) part += " or -inf";
-    parts.push_back(std::move(part));
+    std::string line = fmt::format("- `{}`: {}[{}], {}", tensor.name, dtype_name(tensor.dtype),
+                                   fmt::join(values_of(tensor.shape), ", "),
+                                   format_bytes(static_cast<double>(tensor.bytes())));
+    if (tensor.domain) line += fmt::format(", in [{}, {})", tensor.domain->low, tensor.domain->high);
+    if (tensor.masked) line += ", or -inf";
+    lines.push_back(std::move(line));
   }
-  return join(parts, "; ");
+  return join(lines, "\n");
+}
+
+std::string paragraphs_of(std::vector<std::string> parts) {
+  std::erase(parts, "");
+  return join(parts, "\n\n");
+}
+
+// Models cannot count lines, so those that a message names as "reply-7:12" are quoted.
+std::string quoted_lines(const std::string& kernel, const std::string& detail) {
+  const std::vector<std::string> lines = split(kernel, '\n');
+  std::vector<std::string> quotes;
+  for (size_t at = detail.find("reply-"); at != std::string::npos && quotes.size() < kMostQuotedLines;
+       at = detail.find("reply-", at + 1)) {
+    const size_t colon = detail.find_first_not_of("0123456789", at + 6);
+    if (colon == std::string::npos || detail[colon] != ':') continue;
+    const size_t end = std::min(detail.find_first_not_of("0123456789", colon + 1), detail.size());
+    const int64_t number = parse_integer(detail.substr(colon + 1, end - colon - 1)).value_or(0);
+    if (number < 1 || number > std::ssize(lines)) continue;
+    const std::string quote = fmt::format("{}: {}", number, trim(lines[number - 1]));
+    if (std::ranges::count(quotes, quote) == 0) quotes.push_back(quote);
+  }
+  return join(quotes, "\n");
 }
 
 }  // namespace
 
-Briefing::Briefing(Prompts prompts, const std::string& spec_source, const Graph& graph,
-                   const DeviceInfo& device)
-    : prompts_(std::move(prompts)), measured_(!device.emulated) {
-  const Work work = count_work(graph);
-  floor_us_ = microseconds(floor_us(work, device));
-  system_ = prompts_.fill("system.md", {{"spec", std::string(trim(spec_source))},
-                                        {"op", graph.name},
-                                        {"dims", describe_constants(graph.dim_values())},
-                                        {"inputs", describe(graph.inputs)},
-                                        {"outputs", describe(graph.outputs)},
-                                        {"device", device.name},
-                                        {"arch", device.arch},
-                                        {"sm_count", std::to_string(device.sm_count)},
-                                        {"threads_per_sm", std::to_string(device.threads_per_sm)},
-                                        {"shared_bytes", std::to_string(device.shared_bytes_per_block)},
-                                        {"l2", format_bytes(static_cast<double>(device.l2_bytes))},
-                                        {"bandwidth", format_bytes(device.bytes_per_second)},
-                                        {"bytes", format_bytes(work.bytes)},
-                                        {"matrix_operations", fmt::format("{:.3g}", work.matrix_operations)},
-                                        {"floor_us", floor_us_}});
+Briefing::Briefing(Prompts prompts, BriefingOptions options, Graph graph, DeviceInfo device)
+    : prompts_(std::move(prompts)),
+      options_(std::move(options)),
+      graph_(std::move(graph)),
+      device_(std::move(device)),
+      floor_us_(floor_us(count_work(graph_), device_)) {
+  // The most useful first. The shared part gets half of the room at most, and the kernels the rest.
+  std::vector<std::string> guides{"guide_plan.md", "guide_check.md", "guide.md"};
+  if (device_.capability() >= 80) guides.emplace_back("guide_sm80.md");
+  if (device_.capability() >= 90) guides.emplace_back("guide_sm90.md");
+  if (device_.capability() == 90 && count_work(graph_).matrix_operations > 0)
+    guides.emplace_back("guide_wgmma.md");
+
+  std::vector<std::string> taken;
+  system_ = write_system("");
+  for (const std::string& guide : guides) {
+    taken.push_back(prompts_.fill(guide));
+    std::string fuller = write_system(paragraphs_of(taken));
+    if (estimated_tokens(fuller.size()) > options_.prompt_tokens / 2) break;
+    system_ = std::move(fuller);
+  }
 }
 
-Prompt Briefing::rewrite(const Candidate& current, const Catalog& catalog, size_t turn,
-                         const std::string& afterword) const {
-  const std::vector<std::string> directions = prompts_.paragraphs("directions.md");
-  const std::string timing =
-      prompts_.fill(measured_ ? "timing_measured.md" : "timing_estimated.md",
-                    {{"time_us", microseconds(current.time_us)}, {"floor_us", floor_us_}});
-  std::string request = prompts_.fill("rewrite.md", {{"timing", timing},
-                                                     {"kernel", format_kernel_file(current.file())},
-                                                     {"history", history(catalog)},
-                                                     {"direction", directions[turn % directions.size()]}});
-  if (!afterword.empty()) request += "\n\n" + prompts_.fill(afterword);
-  return {.system = system_, .user = std::move(request)};
+bool Briefing::has_room_for(const std::vector<const Candidate*>& candidates) const {
+  size_t bytes = kWordsAroundKernels;
+  for (const Candidate* candidate : candidates) bytes += format_kernel_file(candidate->file()).size();
+  return fits(bytes);
 }
 
-Prompt Briefing::repair(const Refusal& refusal) const {
-  return {.system = system_,
-          .user = prompts_.fill("repair.md", {{"kernel", refusal.kernel},
-                                              {"reason", refusal.failure.reason},
-                                              {"detail", refusal.failure.detail}})};
+Prompt Briefing::step(const Task& task, const Catalog& catalog) const {
+  const std::string name(move_name(task.move));
+  PromptValues values;
+  if (task.move == Move::Cross) {
+    values = {{"kernel", std::string(trim(format_kernel_file(task.partner->file())))},
+              {"timing", timing(*task.partner)}};
+  } else {
+    const std::vector<std::string> directions = prompts_.paragraphs(name + "_directions.md");
+    values = {{"direction", directions[task.turn % directions.size()]}};
+  }
+  const std::string closing =
+      paragraphs_of({afterword(task.last), hints(), prompts_.fill(name + ".md", values)});
+
+  // From the fullest to the barest. A fresh algorithm has no use for the general helpers of a lowering.
+  std::vector<std::string> standings;
+  if (task.parent != nullptr) {
+    const std::string whole = format_kernel_file(task.parent->file());
+    if (task.move != Move::Rewrite || task.parent->design->move != Move::Start)
+      standings.push_back(standing(task, whole));
+    if (task.move == Move::Rewrite) {
+      standings.push_back(standing(task, outline_of(whole)));
+      standings.push_back(prompts_.fill("kernel_unseen.md", {{"timing", timing(*task.parent)}}));
+    }
+  } else {
+    standings.emplace_back();
+  }
+  Prompt prompt{.system = system_};
+  for (const std::string& opening : standings) {
+    for (const size_t designs : {kRememberedDesigns, kFewDesigns, size_t{0}}) {
+      prompt.user = paragraphs_of({opening, history(catalog, designs), closing});
+      if (fits(prompt.user.size())) return prompt;
+    }
+  }
+  return prompt;
 }
 
-std::string Briefing::history(const Catalog& catalog) const {
+std::optional<Prompt> Briefing::repair(const Refusal& refusal, const Catalog& catalog) const {
+  const Candidate* fastest = catalog.fastest();
+  const std::string rival =
+      fastest == nullptr ? "" : prompts_.fill("kernel_unseen.md", {{"timing", timing(*fastest)}});
+  for (std::string detail = refusal.failure.detail;; detail.resize(detail.size() / 2)) {
+    const std::string quotes = quoted_lines(refusal.kernel, detail);
+    std::string request = paragraphs_of(
+        {rival, hints(),
+         prompts_.fill("repair.md", {{"kernel", std::string(trim(refusal.kernel))},
+                                     {"reason", refusal.failure.reason},
+                                     {"detail", paragraphs_of({std::string(trim(detail)), quotes})}})});
+    if (fits(request.size())) return Prompt{.system = system_, .user = std::move(request)};
+    if (detail.size() < kShortestDetail) return std::nullopt;
+  }
+}
+
+std::string Briefing::write_system(const std::string& guide) const {
+  const Work work = count_work(graph_);
+  const auto rate = [](double per_second) { return fmt::format("{:.0f}", per_second / 1e12); };
+  return prompts_.fill("system.md", {{"spec", std::string(trim(options_.spec_source))},
+                                     {"op", graph_.name},
+                                     {"dims", describe_constants(graph_.dim_values())},
+                                     {"inputs", describe(graph_.inputs)},
+                                     {"outputs", describe(graph_.outputs)},
+                                     {"device", device_.name},
+                                     {"arch", device_.arch},
+                                     {"sm_count", std::to_string(device_.sm_count)},
+                                     {"threads_per_sm", std::to_string(device_.threads_per_sm)},
+                                     {"shared_bytes", std::to_string(device_.shared_bytes_per_block)},
+                                     {"shared_bytes_per_sm", std::to_string(device_.shared_bytes_per_sm)},
+                                     {"l2", format_bytes(static_cast<double>(device_.l2_bytes))},
+                                     {"bandwidth", format_bytes(device_.bytes_per_second)},
+                                     {"matrix_tflops", rate(device_.matrix_operations_per_second)},
+                                     {"f32_tflops", rate(device_.f32_operations_per_second)},
+                                     {"bytes", format_bytes(work.bytes)},
+                                     {"matrix_operations", fmt::format("{:.3g}", work.matrix_operations)},
+                                     {"other_operations", fmt::format("{:.3g}", work.other_operations)},
+                                     {"floor_us", microseconds(floor_us_)},
+                                     {"guide", guide}});
+}
+
+std::string Briefing::standing(const Task& task, const std::string& kernel) const {
+  return prompts_.fill("kernel.md",
+                       {{"kernel", std::string(trim(kernel))},
+                        {"timing", timing(*task.parent)},
+                        {"diagnosis", diagnose(*task.parent, task.report, graph_, device_, prompts_)}});
+}
+
+std::string Briefing::timing(const Candidate& candidate) const {
+  return prompts_.fill(device_.emulated ? "timing_estimated.md" : "timing_measured.md",
+                       {{"time_us", microseconds(candidate.time_us)},
+                        {"floor_us", microseconds(floor_us_)},
+                        {"ratio", fmt::format("{:.2f}", candidate.time_us / floor_us_)}});
+}
+
+std::string Briefing::history(const Catalog& catalog, size_t most) const {
   std::vector<std::string> lines;
   const std::deque<Design>& designs = catalog.designs();
-  for (size_t i = designs.size() - std::min(designs.size(), kRememberedDesigns); i < designs.size(); ++i) {
+  for (size_t i = designs.size() - std::min(designs.size(), most); i < designs.size(); ++i) {
     const Design& design = designs[i];
     const std::string& idea = design.idea.empty() ? design.file.origin : design.idea;
     if (design.best != nullptr) {
@@ -83,7 +189,23 @@ std::string Briefing::history(const Catalog& catalog) const {
       lines.push_back(prompts_.fill("history_failed.md", {{"idea", idea}, {"reason", opening->failure}}));
     }
   }
-  return join(lines, "\n");
+  return lines.empty() ? "" : prompts_.fill("history.md", {{"lines", join(lines, "\n")}});
+}
+
+std::string Briefing::afterword(const Exchange* last) const {
+  const std::optional<Fate> fate = last == nullptr ? std::nullopt : last->fate();
+  if (fate != Fate::CutOff && fate != Fate::NoKernel && fate != Fate::BadEdit && fate != Fate::Repeat)
+    return "";
+  return prompts_.fill("after_" + last->reply.value().fate + ".md",
+                       {{"problem", last->reply.value().problem}});
+}
+
+std::string Briefing::hints() const {
+  return options_.hints.empty() ? "" : prompts_.fill("hint.md", {{"hint", join(options_.hints, "\n\n")}});
+}
+
+bool Briefing::fits(size_t user_bytes) const {
+  return estimated_tokens(system_.size() + user_bytes) <= options_.prompt_tokens;
 }
 
 }  // namespace stoker

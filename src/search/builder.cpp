@@ -19,6 +19,23 @@ std::string fingerprint_of(Program program) {
   return content_hash(join(protocol::encode(protocol::Check{.program = std::move(program)}), ""));
 }
 
+// Keeps the report of the compile that passes through it.
+class ReportingCompiler : public Compiler {
+ public:
+  ReportingCompiler(Compiler& compiler, CompilerReport& report) : compiler_(compiler), report_(report) {}
+
+  Compiled compile(const CompileRequest& request) override {
+    Compiled compiled = compiler_.compile(request);
+    report_ = {.resources = compiled.resources, .log = compiled.log.substr(0, kMaxDetailBytes)};
+    return compiled;
+  }
+  int parallelism() const override { return compiler_.parallelism(); }
+
+ private:
+  Compiler& compiler_;
+  CompilerReport& report_;
+};
+
 }  // namespace
 
 Builder::Builder(const Graph& graph, DeviceInfo device, Compiler& compiler, bool in_order)
@@ -58,15 +75,20 @@ Build Builder::fetch(Candidate& candidate) const {
 // Runs on any thread, and so does not look into the candidate.
 Build Builder::build(Candidate* candidate, const KernelFile& file) const {
   std::variant<Program, Verdict> built;
+  CompilerReport report;
   try {
-    built = build_program(file, graph_, device_, compiler_);
+    ReportingCompiler compiler(compiler_, report);
+    built = build_program(file, graph_, device_, compiler);
   } catch (const UserError& error) {
     built = Verdict{Outcome::Fail, Reason::LaunchError, error.what()};  // such as a grid of 0 at these knobs
   }
   if (const auto* verdict = std::get_if<Verdict>(&built))
     return {.candidate = candidate, .failure = failure_of(*verdict)};
   const auto program = std::make_shared<const Program>(std::get<Program>(std::move(built)));
-  return {.candidate = candidate, .program = program, .fingerprint = fingerprint_of(*program)};
+  return {.candidate = candidate,
+          .program = program,
+          .fingerprint = fingerprint_of(*program),
+          .report = std::move(report)};
 }
 
 Failure failure_of(const Verdict& verdict) {

@@ -11,11 +11,18 @@
 
 namespace stoker {
 
+// What the compiler said of a program.
+struct CompilerReport {
+  std::map<std::string, KernelResources> resources;
+  std::string log;
+};
+
 struct Build {
   Candidate* candidate = nullptr;
   std::shared_ptr<const Program> program;  // null if it cannot run
   std::string fingerprint;                 // of the binary and its launches
   Failure failure;                         // why there is no program
+  CompilerReport report;
 };
 
 // Compiles candidates on threads of its own while the device works.

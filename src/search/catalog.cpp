@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "base/error.h"
@@ -153,6 +154,11 @@ Candidate* Catalog::find(RowId id) const {
   return found == candidates_by_id_.end() ? nullptr : found->second;
 }
 
+Design* Catalog::find_design(RowId id) {
+  const auto found = std::ranges::find(designs_, id, &Design::id);
+  return found == designs_.end() ? nullptr : &*found;
+}
+
 Design Catalog::make_design(KernelFile file) const {
   const Constants constants = constants_of(file, graph_, device_.sm_count);
   KnobSpace space(file, constants);
@@ -214,6 +220,7 @@ Candidate& Catalog::create(Design& design, const Setting& setting, Move move, Ro
 void Catalog::enter(Candidate& candidate, const CandidateRecord& record) {
   candidate.id = record.id;
   candidate.twin = find(record.twin);
+  candidate.built = !record.fingerprint.empty();
   candidate.failure = record.failure;
   candidate.time_us = candidate.twin != nullptr ? candidate.twin->time_us : record.time_us;
   candidates_by_id_[record.id] = &candidate;

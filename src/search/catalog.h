@@ -26,6 +26,7 @@ struct Candidate {
 
   RowId id = 0;               // 0 until it has been judged
   Candidate* twin = nullptr;  // an earlier candidate with the same binary and launches
+  bool built = false;         // it compiled, and the device could launch it
   std::string failure;        // the reason; empty while nothing has refuted it
   double time_us = 0;         // its latest timing
 
@@ -117,6 +118,7 @@ class Catalog {
   Candidate* fastest() const;
 
   Candidate* find(RowId id) const;
+  Design* find_design(RowId id);
   std::deque<Design>& designs() { return designs_; }
   const std::deque<Design>& designs() const { return designs_; }
   const Counts& counts() const { return counts_; }

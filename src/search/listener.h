@@ -7,6 +7,7 @@
 #include <string>
 
 #include "search/catalog.h"
+#include "search/ledger.h"
 
 namespace stoker {
 
@@ -19,7 +20,7 @@ struct Winner {
 };
 
 // The names are part of `optimize --json`.
-enum class Ending : uint8_t { Time, Candidates, Exhausted, Interrupted };
+enum class Ending : uint8_t { Time, Candidates, Exhausted, Interrupted, Waiting };
 
 struct SearchStatus {
   Counts counts;                 // over the whole run

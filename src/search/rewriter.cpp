@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "llm/reply.h"
 #include "search/metropolis.h"
@@ -12,205 +13,322 @@
 namespace stoker {
 namespace {
 
-// Far warmer than the knob chains: a new structure is often a few per cent slower until it is rewritten
+// Far warmer than the knob chains: a new structure is often a few per cent slower until it is worked on
 // again.
 constexpr double kTemperature = 0.05;
-constexpr int kPatience = 4;  // rewrites that bring no gain, before a lineage goes back to the fastest kernel
-constexpr int kMostRepairs = 2;
 
-// In a row. A server that has never answered is most likely the wrong one; one that has may come back.
-constexpr int kFailuresBeforeAnyReply = 3;
-constexpr int kMostFailures = 50;
-constexpr int kMostUnusableReplies = 40;
-constexpr double kFirstPauseSeconds = 0.5;
-constexpr double kLongestPauseSeconds = 300;
+// A lineage goes back to the fastest kernel after so many requests with no gain, or once it is so far behind.
+constexpr int kPatience = 4;
+constexpr double kFarthestBehind = 1.25;
+
+constexpr double kFarthestPartner = 1.5;
+constexpr double kImprovingRatio = 0.99;
+constexpr int kMostRepairs = 2;
+constexpr int kMostUnusableReplies = 40;  // in a row
+constexpr int64_t kShortestUsefulReply = 2000;
+
+// A lowering is built of general parts, and seldom one edit away from the best.
+constexpr double kEditOfALoweringWeight = 0.2;
+constexpr double kCrossWeight = 0.45;
+
+std::string origin_of(const Exchange& exchange) { return fmt::format("reply-{}", exchange.request.id); }
+
+bool is_usable(const Design* design) {
+  return design != nullptr && design->best != nullptr && !design->is_discredited();
+}
 
 }  // namespace
 
-Rewriter::Rewriter(Model& model, Briefing briefing, int lineages, Catalog& catalog, Journal& journal,
+Rewriter::Rewriter(const ModelSetup& setup, Catalog& catalog, const Builder& builder, Ledger& ledger,
                    Listener& listener, uint64_t seed)
-    : model_(model),
-      briefing_(std::move(briefing)),
+    : setup_(setup),
       catalog_(catalog),
-      journal_(journal),
+      builder_(builder),
+      ledger_(ledger),
       listener_(listener),
       random_(seed),
-      lineages_(lineages),
-      unread_(journal.unread_replies()),
-      totals_(journal.reply_totals()),
-      turn_(totals_.replies),
-      jobs_(lineages) {}
+      courier_(make_courier(setup, ledger, listener)) {
+  for (const auto& [id, exchange] : ledger.exchanges()) {
+    follow_request(exchange.request);
+    if (exchange.fate()) follow_fate(exchange);
+  }
+}
 
-void Rewriter::advance(int64_t room) {
-  while (auto answered = jobs_.take(0)) take(*std::move(answered));
+void Rewriter::read_replies(int64_t room) {
+  courier_->collect();
+  if (const std::string cause = courier_->failure(); !cause.empty()) give_up(cause);
 
   const int64_t catalog_limit = catalog_.size() + room;
-  for (size_t i = 0; i < lineages_.size(); ++i) {
-    Lineage& lineage = lineages_[i];
-    if (lineage.proposal != nullptr) judge(lineage);
-    if (lineage.asking || lineage.proposal != nullptr || catalog_.size() >= catalog_limit) continue;
-    if (!lineage.reply && !unread_.empty()) {
-      lineage.reply = std::move(unread_.back());
-      unread_.pop_back();
-    }
-    if (const auto reply = std::exchange(lineage.reply, std::nullopt)) {
-      read(lineage, *reply);
-    } else if (failure_.empty() && now() >= quiet_until_ && catalog_.fastest() != nullptr &&
-               catalog_.size() + awaited() < catalog_limit) {
-      ask(i);
+  for (auto& [id, exchange] : ledger_.exchanges()) {
+    if (!exchange.reply || !exchange.is_open()) continue;
+    if (exchange.reply->design == 0) {
+      if (catalog_.size() < catalog_limit) read(exchange);
+    } else if (Design* design = catalog_.find_design(exchange.reply->design); design == nullptr) {
+      settle(exchange, Fate::NotCompiled);  // its conditions hold only on another device
+    } else if (design->opening() != nullptr && is_tuned(*design, catalog_)) {
+      judge(exchange, *design);
     }
   }
 }
 
-void Rewriter::stop() {
-  jobs_.cancel();
-  totals_ = journal_.reply_totals();
+void Rewriter::ask(int64_t room) {
+  if (!failure_.empty() || !courier_->is_ready() || ledger_.totals().waiting == too_dear_while_waiting_)
+    return;
+  auto open =
+      std::ranges::count_if(ledger_.exchanges(), [](const auto& entry) { return entry.second.is_open(); });
+  for (; open < setup_.requests && ledger_.totals().waiting < room; ++open) {
+    std::optional<Draft> repair = draft_repair();
+    if (!send(repair ? *std::move(repair) : draft_step())) return;
+  }
+}
+
+void Rewriter::conclude(int64_t room) {
+  courier_->wind_up();
+  for (auto& [id, exchange] : ledger_.exchanges()) {
+    Design* design =
+        exchange.reply && exchange.is_open() ? catalog_.find_design(exchange.reply->design) : nullptr;
+    if (design != nullptr && design->opening() != nullptr && !design->opening()->is_pending())
+      judge(exchange, *design);
+  }
+  ask(room);
 }
 
 int64_t Rewriter::claim(int64_t candidates) const {
-  if (!failure_.empty()) return 0;
-  const bool tuning = std::ranges::any_of(lineages_, [&](const Lineage& lineage) {
-    return lineage.proposal != nullptr && awaits_tuning(*lineage.proposal, catalog_);
+  const int64_t waiting = ledger_.totals().waiting;
+  const bool tuning = std::ranges::any_of(
+      catalog_.designs(), [&](const Design& design) { return awaits_tuning(design, catalog_); });
+  return tuning || !failure_.empty() ? waiting : std::max(waiting, (candidates + 1) / 2);
+}
+
+bool Rewriter::is_screening() const {
+  return std::ranges::any_of(catalog_.designs(), [](const Design& design) {
+    return design.move != Move::Start && design.opening() != nullptr && design.opening()->is_pending();
   });
-  return tuning ? awaited() : std::max(awaited(), (candidates + 1) / 2);
 }
 
-// Replies that are asked for, or yet to be read.
-int64_t Rewriter::awaited() const {
-  return std::ranges::count_if(lineages_,
-                               [](const Lineage& lineage) { return lineage.asking || lineage.reply; });
-}
-
-void Rewriter::take(Answered answered) {
-  Lineage& lineage = lineages_[answered.lineage];
-  lineage.asking = false;
-  if (answered.failure) {
-    // A request that the server refuses, perhaps for its length, must not be sent again.
-    if (answered.failure->prospect == Prospect::Request) lineage.refusal.reset();
-    return take_failure(*answered.failure);
-  }
-  has_answered_ = true;
-  failures_ = 0;
-  lineage.reply = std::move(answered.record);
-  totals_ = journal_.reply_totals();
-}
-
-void Rewriter::take_failure(const ModelFailure& failure) {
-  if (!failure_.empty()) return;
-  ++failures_;
-  if (failure.prospect == Prospect::Final ||
-      failures_ >= (has_answered_ ? kMostFailures : kFailuresBeforeAnyReply))
-    return give_up(failure.message);
-  if (failures_ == 1) listener_.note(fmt::format("{}; the model will be asked again", failure.message));
-  quiet_until_ =
-      deadline_after(std::min(kLongestPauseSeconds, std::ldexp(kFirstPauseSeconds, failures_ - 1)));
-}
-
-void Rewriter::read(Lineage& lineage, const ReplyRecord& reply) {
-  lineage.refusal.reset();
-  lineage.afterword.clear();
-  const std::optional<ProposedKernel> kernel = find_kernel(reply.text);
-  if (!kernel) {
-    lineage.afterword = reply.cut_off ? "after_cut_off.md" : "after_no_kernel.md";
-    return discard(reply, reply.cut_off ? "it ran out of tokens" : "it holds no kernel file");
+void Rewriter::read(Exchange& exchange) {
+  ReplyRecord& reply = exchange.reply.value();
+  const Reading reading = read_reply(reply.text, exchange.request.kernel);
+  if (!reading.kernel) {
+    reply.problem = reading.problem;
+    return settle(exchange, reply.cut_off || reading.unfinished ? Fate::CutOff
+                            : reading.is_edit                   ? Fate::BadEdit
+                                                                : Fate::NoKernel);
   }
 
-  const std::string origin = fmt::format("reply-{}", reply.id);
-  std::string text = kernel->text;
+  const std::string origin = origin_of(exchange);
   try {
-    // A repair shows the model the file as we format it, so messages must count the lines of that text.
-    text = format_kernel_file(parse_kernel_file(text, origin));
-    KernelFile file = parse_kernel_file(text, origin);
-    if (catalog_.find_design(file) != nullptr) {
-      lineage.afterword = "after_repeat.md";
-      return discard(reply, "it repeats a kernel that has been tried");
-    }
-    lineage.proposal =
-        &catalog_.add_design(std::move(file), parse_move(reply.move), reply.parent, kernel->idea);
+    KernelFile file = parse_kernel_file(*reading.kernel, origin);
+    Design* design = catalog_.find_design(file);
+    // One of its own origin is left by a process that ended just here.
+    if (design != nullptr && design->file.origin != origin) return settle(exchange, Fate::Repeat);
+    if (design == nullptr)
+      design = &catalog_.add_design(std::move(file), exchange.move(), exchange.request.parent, reading.idea);
+    ledger_.set_design(exchange, design->id);
+    catalog_.open(*design);
   } catch (const UserError& error) {
-    lineage.refusal = Refusal{.kernel = text, .failure = {.reason = "broken_plan", .detail = error.what()}};
-    lineage.parent = reply.parent;
-    return discard(reply, error.what());
+    reply.problem = error.what();
+    settle(exchange, Fate::BrokenPlan);
   }
-  unusable_ = 0;
-  journal_.mark_reply_used(reply.id, lineage.proposal->id);
-  catalog_.open(*lineage.proposal);
 }
 
-void Rewriter::discard(const ReplyRecord& reply, const std::string& problem) {
-  journal_.mark_reply_unusable(reply.id, problem);
-  totals_ = journal_.reply_totals();
-  if (++unusable_ >= kMostUnusableReplies && failure_.empty())
-    give_up(fmt::format("{} replies in a row were of no use (the last: {})", unusable_, problem));
-}
+void Rewriter::judge(Exchange& exchange, Design& design) {
+  if (const Candidate& opening = *design.opening(); !opening.passed())
+    return settle(exchange, opening.built ? Fate::Refused : Fate::NotCompiled);
+  if (design.best->twin != nullptr && design.best->twin->design != &design)
+    return settle(exchange, Fate::Repeat);
 
-void Rewriter::judge(Lineage& lineage) {
-  Design& design = *lineage.proposal;
-  if (!is_tuned(design, catalog_)) return;
-  lineage.proposal = nullptr;
-
-  if (const Candidate& opening = *design.opening(); !opening.passed()) {
-    catalog_.count_step(design.move, false);
-    lineage.parent = opening.id;
-    lineage.refusal = Refusal{.kernel = format_kernel_file(opening.file()),
-                              .failure = {.reason = opening.failure, .detail = design.first_failure}};
-    return;
-  }
+  const double time_us = design.best->time_us;
+  double earlier_us = INFINITY;
+  for (const Design& other : catalog_.designs())
+    if (other.id < design.id && is_usable(&other)) earlier_us = std::min(earlier_us, other.best->time_us);
+  ReplyRecord& reply = exchange.reply.value();
+  reply.gain = std::isinf(earlier_us) ? 1 : std::max(0.0, std::log(earlier_us / time_us));
 
   // The chance of a model's proposal cannot be computed; it is taken to be the same both ways.
-  const Candidate* current = lineage.current == nullptr ? nullptr : lineage.current->best;
-  const double current_us = current == nullptr ? INFINITY : current->time_us;
-  const bool accepted = design.best->time_us < acceptance_limit_us(current_us, 0, kTemperature, random_);
-  catalog_.count_step(design.move, accepted);
-  if (accepted) lineage.current = &design;
-  if (design.best->time_us < current_us) lineage.rewrites_without_gain = 0;
-  if (design.best->twin != nullptr && design.best->twin->design != &design)
-    lineage.afterword = "after_repeat.md";
+  const Design* current = lineages_[exchange.request.lineage].current;
+  reply.accepted =
+      !is_usable(current) || time_us < acceptance_limit_us(current->best->time_us, 0, kTemperature, random_);
+  const double best_us = exchange.request.best_us;
+  settle(exchange, best_us == 0 || time_us < kImprovingRatio * best_us ? Fate::Improved : Fate::Passed);
 }
 
-void Rewriter::ask(size_t index) {
-  Lineage& lineage = lineages_[index];
-  if (lineage.repairs >= kMostRepairs) lineage.refusal.reset();
+void Rewriter::settle(Exchange& exchange, Fate fate) {
+  ledger_.settle(exchange, fate);
+  follow_fate(exchange);
+  const ReplyRecord& reply = exchange.reply.value();
+  const Design* design = catalog_.find_design(reply.design);
+  if (design != nullptr) catalog_.count_step(exchange.move(), reply.accepted);
 
-  Prompt prompt;
-  if (lineage.refusal) {
-    ++lineage.repairs;
-    prompt = briefing_.repair(*lineage.refusal);
-  } else {
-    // The first lineage always works on the fastest kernel; the others may wander.
-    if (index == 0 || lineage.current == nullptr || lineage.current->best == nullptr ||
-        lineage.current->is_discredited() || lineage.rewrites_without_gain >= kPatience) {
-      lineage.current = catalog_.fastest()->design;
-      lineage.rewrites_without_gain = 0;
-    }
-    ++lineage.rewrites_without_gain;
-    lineage.repairs = 0;
-    lineage.parent = lineage.current->best->id;
-    prompt = briefing_.rewrite(*lineage.current->best, catalog_, turn_++, lineage.afterword);
+  std::string words = fmt::format("{} ({}): {}", origin_of(exchange), exchange.request.move, reply.fate);
+  if (design != nullptr && fate >= Fate::Passed) words += ": " + design->idea;
+  if (design != nullptr && fate == Fate::Refused) words += ": " + design->opening()->failure;
+  listener_.note(words);
+
+  unusable_ = fate <= Fate::Repeat ? unusable_ + 1 : 0;
+  if (unusable_ >= kMostUnusableReplies)
+    give_up(fmt::format("{} replies in a row held no new kernel", unusable_));
+}
+
+void Rewriter::follow_request(const RequestRecord& request) {
+  if (request.mends != 0) return;
+  Lineage& lineage = lineages_[request.lineage];
+  const Candidate* parent = catalog_.find(request.parent);
+  Design* design = parent == nullptr ? nullptr : parent->design;
+  lineage.requests_without_gain = design == lineage.current ? lineage.requests_without_gain + 1 : 1;
+  lineage.current = design;
+  lineage.last = nullptr;
+}
+
+void Rewriter::follow_fate(const Exchange& exchange) {
+  Lineage& lineage = lineages_[exchange.request.lineage];
+  const ReplyRecord& reply = exchange.reply.value();
+  lineage.last = &exchange;
+  if (reply.accepted) lineage.current = catalog_.find_design(reply.design);
+  if (exchange.fate() == Fate::Improved) lineage.requests_without_gain = 0;
+}
+
+std::optional<Rewriter::Draft> Rewriter::draft_repair() {
+  for (const auto& [id, exchange] : ledger_.exchanges()) {
+    const std::optional<Fate> fate = exchange.fate();
+    if (fate != Fate::BrokenPlan && fate != Fate::NotCompiled && fate != Fate::Refused) continue;
+    if (exchange.mended || ledger_.root_of(exchange).second >= kMostRepairs) continue;
+
+    const ReplyRecord& reply = exchange.reply.value();
+    const Design* design = catalog_.find_design(reply.design);
+    const Candidate* opening = design == nullptr ? nullptr : design->opening();
+    if (fate != Fate::BrokenPlan && (opening == nullptr || opening->failure.empty())) continue;
+    // Messages count the lines of the text as the reply gave it.
+    Refusal refusal{.kernel = read_reply(reply.text, exchange.request.kernel).kernel.value_or(""),
+                    .failure = {.reason = reply.fate, .detail = reply.problem}};
+    if (opening != nullptr) refusal.failure = {.reason = opening->failure, .detail = design->first_failure};
+    std::optional<Prompt> prompt = setup_.briefing.repair(refusal, catalog_);
+    if (!prompt) continue;
+    return Draft{.request = {.model = setup_.model(exchange.request.model).name,
+                             .lineage = exchange.request.lineage,
+                             .move = std::string(move_name(Move::Repair)),
+                             .parent = opening == nullptr ? exchange.request.parent : opening->id,
+                             .mends = id,
+                             .kernel = refusal.kernel},
+                 .prompt = *std::move(prompt)};
+  }
+  return std::nullopt;
+}
+
+Rewriter::Draft Rewriter::draft_step() {
+  const int64_t lineage = free_lineage();
+  const Candidate* parent = parent_for(lineage);
+  const Candidate* partner = parent == nullptr ? nullptr : partner_for(*parent);
+  const Arm arm = choose(parent, partner);
+  Task task{.move = arm.move, .parent = parent, .partner = partner, .last = lineages_[lineage].last};
+  for (const auto& [id, exchange] : ledger_.exchanges())
+    if (exchange.move() == arm.move) ++task.turn;
+  if (parent != nullptr) task.report = builder_.fetch(catalog_.find(parent->id)->original()).report;
+  return {.request = {.model = arm.model,
+                      .lineage = lineage,
+                      .move = std::string(move_name(arm.move)),
+                      .parent = parent == nullptr ? 0 : parent->id,
+                      .kernel = parent == nullptr ? "" : format_kernel_file(parent->file())},
+          .prompt = setup_.briefing.step(task, catalog_)};
+}
+
+int64_t Rewriter::free_lineage() const {
+  std::set<int64_t> busy;
+  for (const auto& [id, exchange] : ledger_.exchanges())
+    if (exchange.is_open()) busy.insert(exchange.request.lineage);
+  int64_t lineage = 0;
+  while (busy.contains(lineage)) ++lineage;
+  return lineage;
+}
+
+// The first lineage always works on the fastest kernel; the others may wander.
+const Candidate* Rewriter::parent_for(int64_t lineage) {
+  const Candidate* fastest = catalog_.fastest();
+  const Lineage& state = lineages_[lineage];
+  if (lineage == 0 || fastest == nullptr || !is_usable(state.current) ||
+      state.requests_without_gain >= kPatience ||
+      state.current->best->time_us > kFarthestBehind * fastest->time_us)
+    return fastest;
+  return state.current->best;
+}
+
+// The fastest of a model's kernels that is neither the parent's own source nor derived from it.
+const Candidate* Rewriter::partner_for(const Candidate& parent) const {
+  const auto derives = [&](const Design& child, const Design& source) {
+    const Candidate* from = catalog_.find(child.parent);
+    return child.move != Move::Rewrite && from != nullptr && from->design == &source;
+  };
+  const Candidate* partner = nullptr;
+  for (const Design& design : catalog_.designs()) {
+    if (&design == parent.design || design.move == Move::Start || !is_usable(&design) ||
+        design.best->twin != nullptr || derives(design, *parent.design) || derives(*parent.design, design))
+      continue;
+    if (design.best->time_us < (partner == nullptr ? kFarthestPartner * parent.time_us : partner->time_us))
+      partner = design.best;
+  }
+  return partner;
+}
+
+Arm Rewriter::choose(const Candidate* parent, const Candidate* partner) const {
+  const Briefing& briefing = setup_.briefing;
+  std::vector<Offer> offers;
+  for (const ModelChoice& model : setup_.models) {
+    if (parent != nullptr && briefing.has_room_for({parent}))
+      offers.push_back(
+          {{model.name, Move::Edit}, parent->design->move == Move::Start ? kEditOfALoweringWeight : 1});
+    offers.push_back({{model.name, Move::Rewrite}});
+    if (partner != nullptr && briefing.has_room_for({parent, partner}))
+      offers.push_back({{model.name, Move::Cross}, kCrossWeight});
   }
 
-  const ReplyRecord asked{.model = model_.name(),
-                          .move = std::string(move_name(lineage.refusal ? Move::Repair : Move::Rewrite)),
-                          .parent = lineage.parent,
-                          .prompt = prompt.user};
-  lineage.asking = true;
-  jobs_.submit([this, index, asked, prompt](const std::stop_token& stop) {
-    Answer answer = model_.ask(prompt, stop);
-    if (auto* failure = std::get_if<ModelFailure>(&answer))
-      return Answered{.lineage = index, .failure = std::move(*failure)};
-    // It is paid for, so it is stored at once: the search's thread may be held up by a hanging kernel.
-    auto& reply = std::get<Reply>(answer);
-    ReplyRecord record = asked;
-    record.text = std::move(reply.text);
-    record.cut_off = reply.cut_off;
-    record.input_tokens = reply.input_tokens;
-    record.output_tokens = reply.output_tokens;
-    record.id = journal_.add(record);
-    return Answered{.lineage = index, .record = std::move(record)};
-  });
+  const bool priced = ledger_.totals().cost > 0;
+  std::vector<Pull> pulls;
+  for (const auto& [id, exchange] : ledger_.exchanges()) {
+    Pull pull{.arm = {exchange.request.model, ledger_.root_of(exchange).first->move()}};
+    if (const std::optional<ReplyRecord>& reply = exchange.reply) {
+      pull.gain = reply->gain;
+      pull.cost = priced ? reply->cost : static_cast<double>(reply->input_tokens + reply->output_tokens);
+    }
+    pulls.push_back(std::move(pull));
+  }
+  return choose_arm(offers, pulls);
+}
+
+// False if the limits do not allow it.
+bool Rewriter::send(Draft draft) {
+  const Allowance& allowance = setup_.allowance;
+  const Price& price = setup_.model(draft.request.model).price;
+  draft.prompt.token_limit = allowance.reply_tokens;
+  if (allowance.is_limited()) {
+    const int64_t affordable = allowance.affordable_reply(draft.prompt, price, ledger_.spending());
+    // Requests under way give back most of what they hold.
+    if (affordable < allowance.full_reply() && ledger_.totals().waiting > 0) {
+      too_dear_while_waiting_ = ledger_.totals().waiting;
+      return false;
+    }
+    if (affordable < std::min(allowance.full_reply(), kShortestUsefulReply)) {
+      give_up("--max-tokens or --max-cost leaves no room for another request");
+      return false;
+    }
+    draft.prompt.token_limit = affordable;
+  }
+  too_dear_while_waiting_ = -1;
+
+  RequestRecord& request = draft.request;
+  const Spending held = worst_case(draft.prompt, price);
+  request.batched = setup_.batch.has_value();
+  request.best_us = catalog_.fastest() == nullptr ? 0 : catalog_.fastest()->time_us;
+  request.prompt = draft.prompt.user;
+  request.held_tokens = held.tokens;
+  request.held_cost = held.cost;
+  const Exchange& exchange = ledger_.open(std::move(request));
+  follow_request(exchange.request);
+  courier_->send(exchange, draft.prompt);
+  return true;
 }
 
 void Rewriter::give_up(const std::string& cause) {
+  if (!failure_.empty()) return;
   failure_ = cause;
   listener_.note(fmt::format("{}; going on without the model", cause));
 }

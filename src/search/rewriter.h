@@ -1,81 +1,80 @@
 #pragma once
 
-#include <optional>
+#include <map>
+#include <memory>
 #include <string>
-#include <vector>
 
-#include "search/briefing.h"
-#include "search/jobs.h"
-#include "search/listener.h"
+#include "search/bandit.h"
+#include "search/builder.h"
+#include "search/courier.h"
 
 namespace stoker {
 
-// Chains whose steps are a model's rewrites. A rewrite is repaired, and the knob chains tune it briefly,
-// before its chain accepts or refuses it.
+// Chains whose steps are a model's proposals. A proposal is repaired, and the knob chains tune it briefly,
+// before its chain accepts or refuses it. All its state comes back from the ledger.
 class Rewriter {
  public:
-  // Each lineage has one request in flight at most. Replies that the journal holds unread are read first.
-  Rewriter(Model& model, Briefing briefing, int lineages, Catalog& catalog, Journal& journal,
+  Rewriter(const ModelSetup& setup, Catalog& catalog, const Builder& builder, Ledger& ledger,
            Listener& listener, uint64_t seed);
 
-  // Takes the replies that have come, judges the rewrites that are ready, and asks for more. Proposes at most
-  // `room` new candidates.
-  void advance(int64_t room);
+  // Takes the replies that have come, and judges those that are tuned. Proposes at most `room` candidates.
+  void read_replies(int64_t room);
 
-  // Ends the requests in flight. Replies that have come stay in the journal, unread.
-  void stop();
+  // Sends requests until the wanted number are open, or their replies would fill `room`.
+  void ask(int64_t room);
+
+  // Judges the replies as they stand, and ends the requests to servers or writes those of a batch.
+  void conclude(int64_t room);
 
   // How many new candidates the knob chains must leave to the model, out of a run of that many. They would
   // otherwise use them all up before its first reply.
   int64_t claim(int64_t candidates) const;
 
+  // Whether a reply's kernel has yet to be compiled and checked.
+  bool is_screening() const;
+
   // Why the model is no longer asked; empty while it is.
   const std::string& failure() const { return failure_; }
-  const ReplyTotals& totals() const { return totals_; }
+  bool is_spent() const { return !failure_.empty() && ledger_.totals().waiting == 0; }
 
  private:
   struct Lineage {
     Design* current = nullptr;
-    bool asking = false;
-    std::optional<ReplyRecord> reply;  // stored, and yet to be read
-    Design* proposal = nullptr;        // being screened or tuned
-    std::optional<Refusal> refusal;    // to be repaired
-    RowId parent = 0;                  // the candidate that the next repair descends from
-    int repairs = 0;                   // of the present idea
-    int rewrites_without_gain = 0;
-    std::string afterword;
+    int requests_without_gain = 0;
+    const Exchange* last = nullptr;  // that has been judged
   };
-  struct Answered {
-    size_t lineage = 0;
-    ReplyRecord record;  // stored, unless there is a failure
-    std::optional<ModelFailure> failure;
+  struct Draft {
+    RequestRecord request;
+    Prompt prompt;
   };
 
-  int64_t awaited() const;
-  void take(Answered answered);
-  void take_failure(const ModelFailure& failure);
-  void read(Lineage& lineage, const ReplyRecord& reply);
-  void discard(const ReplyRecord& reply, const std::string& problem);
-  void judge(Lineage& lineage);
-  void ask(size_t index);
+  void read(Exchange& exchange);
+  void judge(Exchange& exchange, Design& design);
+  void settle(Exchange& exchange, Fate fate);
+  void follow_request(const RequestRecord& request);
+  void follow_fate(const Exchange& exchange);
+
+  std::optional<Draft> draft_repair();
+  Draft draft_step();
+  int64_t free_lineage() const;
+  const Candidate* parent_for(int64_t lineage);
+  const Candidate* partner_for(const Candidate& parent) const;
+  Arm choose(const Candidate* parent, const Candidate* partner) const;
+  bool send(Draft draft);
   void give_up(const std::string& cause);
 
-  Model& model_;
-  Briefing briefing_;
+  const ModelSetup& setup_;
   Catalog& catalog_;
-  Journal& journal_;
+  const Builder& builder_;
+  Ledger& ledger_;
   Listener& listener_;
   Random random_;
-  std::vector<Lineage> lineages_;
-  std::vector<ReplyRecord> unread_;  // from before this process
-  ReplyTotals totals_;
-  size_t turn_ = 0;
-  bool has_answered_ = false;
-  int failures_ = 0;  // in a row
-  int unusable_ = 0;  // in a row
-  Instant quiet_until_ = now();
+  std::map<int64_t, Lineage> lineages_;
+  int unusable_ = 0;  // replies in a row
+  int64_t too_dear_while_waiting_ =
+      -1;  // the number of requests under way when one last did not fit the limits
   std::string failure_;
-  Jobs<Answered> jobs_;  // last, so that its threads end before what they use
+  std::unique_ptr<Courier> courier_;
 };
 
 }  // namespace stoker

@@ -16,6 +16,7 @@ constexpr double kPollSeconds = 0.02;  // for a reply, a stop or the deadline, w
 constexpr double kCheckpointSeconds = 5;
 constexpr double kPlayOffMargin = 1.3;
 constexpr double kMostPlayOffShare = 0.4;  // of the time
+constexpr double kLeastPlayOffShare = 0.15;
 
 class Search {
  public:
@@ -28,10 +29,10 @@ class Search {
                 random_.bits()),
         builder_(setup.graph, setup.evaluator.device(), setup.compiler, setup.evaluator.device().emulated),
         referee_(setup, catalog_, builder_),
-        status_{.resumed = catalog_.size(), .replies = setup.journal.reply_totals()} {
+        ledger_(setup.journal),
+        status_{.resumed = catalog_.size()} {
     if (setup.model)
-      rewriter_.emplace(setup.model->model, setup.model->briefing, setup.model->requests, catalog_,
-                        setup.journal, setup.listener, random_.bits());
+      rewriter_.emplace(*setup.model, catalog_, builder_, ledger_, setup.listener, random_.bits());
   }
 
   void run(const std::stop_token& stop) {
@@ -46,9 +47,10 @@ class Search {
       if (const std::optional<Build> build = builder_.take(kPollSeconds)) screen(*build);
       if (seconds_since(last_checkpoint_) > kCheckpointSeconds) save_checkpoint();
     }
-    if (rewriter_) rewriter_->stop();
     builder_.stop();
+    if (rewriter_) rewriter_->conclude(stop.stop_requested() ? 0 : room());
     save_checkpoint();
+    report();
 
     referee_.play_off(budget_.deadline, stop);
     if (referee_.champion() == nullptr && !stop.stop_requested())
@@ -67,9 +69,10 @@ class Search {
     for (Design& design : catalog_.designs())
       if (design.opening() == nullptr && (has_no_prospect() ? room() : unclaimed_room()) > 0)
         catalog_.open(design);
+    if (rewriter_) rewriter_->read_replies(room());
     // Chains that set out from whichever design was compiled first would spend their first steps on it.
     if (referee_.champion() != nullptr || has_no_prospect()) {
-      if (rewriter_) rewriter_->advance(room());
+      if (rewriter_) rewriter_->ask(room());
       chains_.advance(has_no_prospect() ? room() : unclaimed_room());
     }
     for (Candidate* candidate : catalog_.take_unbuilt()) builder_.submit(*candidate);
@@ -81,14 +84,16 @@ class Search {
     if (referee_.champion() != nullptr && is_time_for_play_off()) return Ending::Time;
     if (catalog_.pending() > 0) return std::nullopt;
     if (room() <= 0) return Ending::Candidates;
-    if (rewriter_ && rewriter_->failure().empty() && catalog_.fastest() != nullptr) return std::nullopt;
-    return Ending::Exhausted;
+    if (!rewriter_ || rewriter_->is_spent()) return Ending::Exhausted;
+    return setup_.model->batch ? std::optional(Ending::Waiting) : std::nullopt;
   }
 
   bool is_time_for_play_off() const {
     const double allowed_seconds = std::chrono::duration<double>(budget_.deadline - begin_).count();
+    // A reply that is paid for comes before the last per cent of the play-off.
+    const double share = rewriter_ && rewriter_->is_screening() ? kLeastPlayOffShare : kMostPlayOffShare;
     const double reserve_seconds =
-        std::min(kPlayOffMargin * referee_.play_off_seconds(), kMostPlayOffShare * allowed_seconds);
+        std::min(kPlayOffMargin * referee_.play_off_seconds(), share * allowed_seconds);
     return seconds_since(begin_) >= allowed_seconds - reserve_seconds;
   }
 
@@ -130,10 +135,8 @@ class Search {
 
   void report() {
     status_.counts = catalog_.counts();
-    if (rewriter_) {
-      status_.replies = rewriter_->totals();
-      status_.model_failure = rewriter_->failure();
-    }
+    status_.replies = ledger_.totals();
+    if (rewriter_) status_.model_failure = rewriter_->failure();
     setup_.listener.update(status_);
   }
 
@@ -160,6 +163,7 @@ class Search {
   Chains chains_;
   Builder builder_;
   Referee referee_;
+  Ledger ledger_;
   std::optional<Rewriter> rewriter_;
   SearchStatus status_;
 };

@@ -9,18 +9,12 @@
 #include <vector>
 
 #include "base/clock.h"
-#include "search/briefing.h"
 #include "search/judge.h"
 #include "search/listener.h"
+#include "search/model_setup.h"
 #include "worker/evaluator.h"
 
 namespace stoker {
-
-struct ModelSetup {
-  Model& model;
-  Briefing briefing;
-  int requests = 1;  // in flight at once
-};
 
 // Everything that is referred to must outlive the search.
 struct SearchSetup {

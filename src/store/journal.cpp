@@ -49,6 +49,11 @@ Journal::Journal(const Path& folder, const RunSubject& subject)
     throw UserError(
         fmt::format("{}: the journal has format {}, and this stoker reads up to {}; use a newer one",
                     folder.string(), version, kJournalVersion));
+  if (version != 0 && version < kJournalVersion)
+    throw UserError(
+        fmt::format("{}: the journal has format {}, which is no longer read; give --run another "
+                    "folder, and --from this run's tuned file",
+                    folder.string(), version));
   // The write-ahead log lets a report read while the run goes on, and makes a commit cost no sync.
   database_.run_script("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON");
   if (version == 0) create(subject);
@@ -102,12 +107,23 @@ RowId Journal::add(const CheckRecord& check) {
       {check.candidate, check.judge, seed, check.outcome, check.detail});
 }
 
-RowId Journal::add(const ReplyRecord& reply) {
+RowId Journal::add(const RequestRecord& request) {
   return database_.run(
-      "INSERT INTO replies (model, move, parent, prompt, text, cut_off, input_tokens, output_tokens)"
-      " VALUES (?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
-      {reply.model, reply.move, reply.parent, reply.prompt, reply.text, static_cast<int64_t>(reply.cut_off),
-       reply.input_tokens, reply.output_tokens});
+      "INSERT INTO requests"
+      " (model, batched, lineage, move, parent, mends, best_us, kernel, prompt, held_tokens, held_cost)"
+      " VALUES (?, ?, ?, ?, nullif(?, 0), nullif(?, 0), ?, ?, ?, ?, ?) RETURNING id",
+      {request.model, static_cast<int64_t>(request.batched), request.lineage, request.move, request.parent,
+       request.mends, request.best_us, request.kernel, request.prompt, request.held_tokens,
+       request.held_cost});
+}
+
+void Journal::add_reply(const ReplyRecord& reply) {
+  database_.run(
+      "INSERT INTO replies (request, text, cut_off, input_tokens, cached_tokens, output_tokens, counted, "
+      "cost)"
+      " VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+      {reply.request, reply.text, static_cast<int64_t>(reply.cut_off), reply.input_tokens,
+       reply.cached_tokens, reply.output_tokens, static_cast<int64_t>(reply.counted), reply.cost});
 }
 
 void Journal::add_champion(RowId candidate, double time_us) {
@@ -123,12 +139,17 @@ void Journal::refute(RowId candidate, const std::string& failure, const std::str
                 {failure, detail, candidate});
 }
 
-void Journal::mark_reply_used(RowId reply, RowId design) {
-  database_.run("UPDATE replies SET design = ? WHERE id = ?", {design, reply});
+void Journal::record_failure(const RequestRecord& request) {
+  database_.run("UPDATE requests SET failure = ?, held_tokens = ?, held_cost = ? WHERE id = ?",
+                {request.failure, request.held_tokens, request.held_cost, request.id});
 }
 
-void Journal::mark_reply_unusable(RowId reply, const std::string& problem) {
-  database_.run("UPDATE replies SET problem = ? WHERE id = ?", {problem, reply});
+void Journal::record_reading(const ReplyRecord& reply) {
+  database_.run(
+      "UPDATE replies SET design = nullif(?, 0), fate = ?, problem = ?, accepted = ?, gain = ? WHERE request "
+      "= ?",
+      {reply.design, reply.fate, reply.problem, static_cast<int64_t>(reply.accepted), reply.gain,
+       reply.request});
 }
 
 void Journal::save(const Checkpoint& checkpoint) {
@@ -173,20 +194,46 @@ std::vector<CandidateRecord> Journal::candidates() {
       });
 }
 
-std::vector<ReplyRecord> Journal::unread_replies() {
+std::vector<RequestRecord> Journal::requests() {
   return database_.select(
-      "SELECT id, model, move, parent, prompt, text, cut_off, input_tokens, output_tokens"
-      " FROM replies WHERE design IS NULL AND problem = '' ORDER BY id",
+      "SELECT id, model, batched, lineage, move, parent, mends, best_us, kernel, prompt, held_tokens,"
+      " held_cost, failure FROM requests ORDER BY id",
       {}, [](const Row& row) {
-        return ReplyRecord{.id = row.integer(0),
-                           .model = row.text(1),
-                           .move = row.text(2),
-                           .parent = row.integer(3),
-                           .prompt = row.text(4),
-                           .text = row.text(5),
-                           .cut_off = row.integer(6) != 0,
-                           .input_tokens = row.integer(7),
-                           .output_tokens = row.integer(8)};
+        return RequestRecord{.id = row.integer(0),
+                             .model = row.text(1),
+                             .batched = row.integer(2) != 0,
+                             .lineage = row.integer(3),
+                             .move = row.text(4),
+                             .parent = row.integer(5),
+                             .mends = row.integer(6),
+                             .best_us = row.real(7),
+                             .kernel = row.text(8),
+                             .prompt = row.text(9),
+                             .held_tokens = row.integer(10),
+                             .held_cost = row.real(11),
+                             .failure = row.text(12)};
+      });
+}
+
+std::vector<ReplyRecord> Journal::replies() {
+  return database_.select(
+      "SELECT request, text, cut_off, input_tokens, cached_tokens, output_tokens, counted, cost, design, "
+      "fate,"
+      " problem, accepted, gain FROM replies ORDER BY request",
+      {}, [](const Row& row) {
+        return ReplyRecord{.request = row.integer(0),
+                           .text = row.text(1),
+                           .cut_off = row.integer(2) != 0,
+                           .input_tokens = row.integer(3),
+                           .cached_tokens = row.integer(4),
+                           .output_tokens = row.integer(5),
+                           .counted = row.integer(6) != 0,
+                           .cost = row.real(7),
+                           .design = row.integer(8),
+                           .fate = row.text(9),
+                           .problem = row.text(10),
+                           .accepted = row.integer(11) != 0,
+                           .gain = row.real(12)};
       });
 }
 
@@ -196,19 +243,6 @@ std::vector<RowId> Journal::champions() {
 }
 
 int64_t Journal::check_count() { return database_.run("SELECT count(*) FROM checks"); }
-
-ReplyTotals Journal::reply_totals() {
-  const auto read = [](const Row& row) {
-    return ReplyTotals{.replies = row.integer(0),
-                       .unusable = row.integer(1),
-                       .input_tokens = row.integer(2),
-                       .output_tokens = row.integer(3)};
-  };
-  return database_
-      .select("SELECT count(*), sum(problem != ''), sum(input_tokens), sum(output_tokens) FROM replies", {},
-              read)
-      .front();
-}
 
 Checkpoint Journal::checkpoint() {
   const auto read_chain = [](const Row& row) {

@@ -10,7 +10,7 @@
 
 namespace stoker {
 
-inline constexpr int kJournalVersion = 1;
+inline constexpr int kJournalVersion = 2;
 
 // What a run is about. Its results mean nothing for another subject.
 struct RunSubject {
@@ -24,7 +24,7 @@ struct RunSubject {
 // once its call returns. Any thread may call.
 class Journal {
  public:
-  // Begins a run or reopens one. Throws UserError if the folder holds a run of another subject or a newer
+  // Begins a run or reopens one. Throws UserError if the folder holds a run of another subject or
   // format, or if another process has the run open.
   Journal(const Path& folder, const RunSubject& subject);
 
@@ -32,23 +32,24 @@ class Journal {
   RowId add(const DesignRecord& design);
   RowId add(const CandidateRecord& candidate);
   RowId add(const CheckRecord& check);
-  RowId add(const ReplyRecord& reply);
+  RowId add(const RequestRecord& request);
 
+  void add_reply(const ReplyRecord& reply);  // as it came, with nothing of what was made of it
   void add_champion(RowId candidate, double time_us);
   void revise_time(RowId candidate, double time_us);
   void refute(RowId candidate, const std::string& failure, const std::string& detail);
-  void mark_reply_used(RowId reply, RowId design);
-  void mark_reply_unusable(RowId reply, const std::string& problem);
+  void record_failure(const RequestRecord& request);  // and what it still holds
+  void record_reading(const ReplyRecord& reply);
   void save(const Checkpoint& checkpoint);
 
   // In the order in which they were added.
   std::vector<DesignRecord> designs();
   std::vector<CandidateRecord> candidates();
-  std::vector<ReplyRecord> unread_replies();
+  std::vector<RequestRecord> requests();
+  std::vector<ReplyRecord> replies();
   std::vector<RowId> champions();  // their candidates
 
   int64_t check_count();
-  ReplyTotals reply_totals();
   Checkpoint checkpoint();
 
  private:

@@ -43,23 +43,37 @@ struct CheckRecord {
   std::string detail;
 };
 
-struct ReplyRecord {
+struct RequestRecord {
   RowId id = 0;
   std::string model;
+  bool batched = false;
+  int64_t lineage = 0;
   std::string move;
   RowId parent = 0;
+  RowId mends = 0;
+  double best_us = 0;
+  std::string kernel;
   std::string prompt;
+  int64_t held_tokens = 0;
+  double held_cost = 0;
+  std::string failure;
+};
+
+struct ReplyRecord {
+  RowId request = 0;
   std::string text;
   bool cut_off = false;
   int64_t input_tokens = 0;
+  int64_t cached_tokens = 0;
   int64_t output_tokens = 0;
-};
+  bool counted = false;
+  double cost = 0;
 
-struct ReplyTotals {
-  int64_t replies = 0;
-  int64_t unusable = 0;  // those that held no new kernel
-  int64_t input_tokens = 0;
-  int64_t output_tokens = 0;
+  RowId design = 0;
+  std::string fate;
+  std::string problem;
+  bool accepted = false;
+  double gain = 0;
 };
 
 struct ChainRecord {

@@ -53,19 +53,39 @@ CREATE TABLE champions (
   created   TEXT NOT NULL DEFAULT (strftime('%Y-%m-%dT%H:%M:%fZ'))
 );
 
--- A model's answers, stored before they are read.
+-- What models were asked, stored before it is sent.
+CREATE TABLE requests (
+  id          INTEGER PRIMARY KEY,
+  model       TEXT NOT NULL,
+  batched     INTEGER NOT NULL,               -- whether it went into a file, and not to a server
+  lineage     INTEGER NOT NULL,
+  move        TEXT NOT NULL,
+  parent      INTEGER REFERENCES candidates,  -- what it is to improve on
+  mends       INTEGER REFERENCES requests,    -- the one whose reply it is to repair
+  best_us     REAL NOT NULL,                  -- the run's best time then; 0 if there was none
+  kernel      TEXT NOT NULL,                  -- the text that edits apply to
+  prompt      TEXT NOT NULL,                  -- without the part that all requests share
+  held_tokens INTEGER NOT NULL,               -- what it counts against the limits while it has no reply
+  held_cost   REAL NOT NULL,
+  failure     TEXT NOT NULL DEFAULT '',       -- why no reply came
+  created     TEXT NOT NULL DEFAULT (strftime('%Y-%m-%dT%H:%M:%fZ'))
+);
+
+-- Their answers, stored before they are read.
 CREATE TABLE replies (
-  id            INTEGER PRIMARY KEY,
-  model         TEXT NOT NULL,
-  move          TEXT NOT NULL,
-  parent        INTEGER NOT NULL REFERENCES candidates,
-  prompt        TEXT NOT NULL,
+  request       INTEGER PRIMARY KEY REFERENCES requests,
   text          TEXT NOT NULL,
   cut_off       INTEGER NOT NULL,
-  input_tokens  INTEGER NOT NULL,
+  input_tokens  INTEGER NOT NULL,            -- cached ones included
+  cached_tokens INTEGER NOT NULL,
   output_tokens INTEGER NOT NULL,
+  counted       INTEGER NOT NULL,            -- whether the server gave those numbers; else they are estimates
+  cost          REAL NOT NULL,               -- at the user's prices; 0 with none
   design        INTEGER REFERENCES designs,  -- the kernel taken from it
-  problem       TEXT NOT NULL DEFAULT '',    -- or why none was; with neither, it has not been read yet
+  fate          TEXT NOT NULL DEFAULT '',    -- a name in docs/models.md; empty until it has been judged
+  problem       TEXT NOT NULL DEFAULT '',    -- why it gave no design
+  accepted      INTEGER NOT NULL DEFAULT 0,  -- by its lineage
+  gain          REAL NOT NULL DEFAULT 0,     -- ln(the best time of all earlier designs / its own), if above 0
   created       TEXT NOT NULL DEFAULT (strftime('%Y-%m-%dT%H:%M:%fZ'))
 );
 

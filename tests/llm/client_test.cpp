@@ -32,8 +32,8 @@ TEST(ChatClient, SendsThePromptAndJoinsTheStream) {
   const ChatServer server(always(streamed_reply(text)));
   const auto reply = std::get<Reply>(ask(server));
   EXPECT_EQ(reply.text, text);
-  EXPECT_EQ(reply.input_tokens, 100);
-  EXPECT_EQ(reply.output_tokens, 20);
+  EXPECT_EQ(reply.tokens.value_or(TokenCounts()).input, 100);
+  EXPECT_EQ(reply.tokens.value_or(TokenCounts()).output, 20);
   EXPECT_FALSE(reply.cut_off);
 
   const ServedRequest request = server.requests().at(0);

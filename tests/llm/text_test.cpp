@@ -14,12 +14,12 @@ std::string kernel(const std::string& name) {
 
 std::string fenced(const std::string& text) { return "```cuda\n" + text + "```\n"; }
 
-std::string found_in(const std::string& reply) { return find_kernel(reply).value_or(ProposedKernel{}).text; }
+std::string found_in(const std::string& reply) { return read_reply(reply, "").kernel.value_or(""); }
 
 TEST(FindKernel, TakesTheIdeaAndTheKernel) {
   const std::string reply = "## Wider \033[31mloads\n\n" + fenced(kernel("k")) + "That is all.";
-  const ProposedKernel found = find_kernel(replace_all(reply, "\n", "\r\n")).value_or(ProposedKernel{});
-  EXPECT_EQ(found.text, kernel("k"));
+  const Reading found = read_reply(replace_all(reply, "\n", "\r\n"), "");
+  EXPECT_EQ(found.kernel, kernel("k"));
   EXPECT_EQ(found.idea, "Wider ?[31mloads");
 }
 
@@ -66,9 +66,9 @@ TEST(Prompts, InsertValuesAsText) {
 
 TEST(Prompts, CanBeReplacedOneByOne) {
   const TemporaryDirectory folder;
-  write_file_atomically(folder.path() / "directions.md", "Go\nleft.\r\n\r\n\r\nGo right.\n");
+  write_file_atomically(folder.path() / "edit_directions.md", "Go\nleft.\r\n\r\n\r\nGo right.\n");
   const Prompts prompts(folder.path());
-  EXPECT_EQ(prompts.paragraphs("directions.md"), (std::vector<std::string>{"Go\nleft.", "Go right."}));
+  EXPECT_EQ(prompts.paragraphs("edit_directions.md"), (std::vector<std::string>{"Go\nleft.", "Go right."}));
   EXPECT_EQ(prompts.fill("after_repeat.md"), Prompts().fill("after_repeat.md"));
 }
 

@@ -81,14 +81,14 @@ TEST_F(RewriteTest, GivesUpOnAnIdeaAfterTwoRepairs) {
   const auto requests = converse({bad_plan, bad_plan, bad_plan});
   EXPECT_PRED2(holds, requests.at(1), "`broken_plan`");
   EXPECT_PRED2(holds, requests.at(2), "reply-2:3:");
-  EXPECT_PRED2(holds, requests.at(3), "Write a faster kernel");
+  EXPECT_PRED2(holds, requests.at(3), "# The kernel to beat");
 }
 
 TEST_F(RewriteTest, SaysWhyAReplyWasOfNoUse) {
   const auto requests = converse({"I have no idea.", answer("", toy_text("start"))});
-  EXPECT_PRED2(holds, requests.at(1), "held no whole kernel file");
+  EXPECT_PRED2(holds, requests.at(1), "was of no use: it has no __global__");
   EXPECT_PRED2(holds, requests.at(2), "repeated a kernel");
-  EXPECT_EQ(status.replies.unusable, 2);
+  EXPECT_EQ(status.replies.fates, (std::map<std::string, int64_t>{{"no_kernel", 1}, {"repeat", 1}}));
   EXPECT_EQ(status.counts.candidates, 1);
 }
 
@@ -100,10 +100,14 @@ TEST_F(RewriteTest, LeavesTheModelItsShareOfTheCandidates) {
 
 TEST_F(RewriteTest, ReadsAReplyThatAnEarlierProcessPaidFor) {
   run({toy_file("start")});
-  open_journal().add(ReplyRecord{.move = "rewrite", .parent = 1, .text = answer("", toy_text("fast"))});
+  {
+    Journal journal = open_journal();
+    journal.add_reply({.request = journal.add(RequestRecord{.move = "rewrite", .parent = 1}),
+                       .text = answer("", toy_text("fast"))});
+  }
   converse({});
   EXPECT_EQ(winner().name, "fast");
-  EXPECT_TRUE(open_journal().unread_replies().empty());
+  EXPECT_EQ(open_journal().replies().at(0).fate, "improved");
 }
 
 }  // namespace

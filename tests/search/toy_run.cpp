@@ -62,7 +62,8 @@ void ToyRun::run(std::vector<KernelFile> starts, const SearchBudget& budget, Mod
                     .starts = std::move(starts),
                     .seed = seed};
   if (model != nullptr)
-    setup.model.emplace(ModelSetup{.model = *model, .briefing = Briefing({}, "def toy(): ...", graph, card)});
+    setup.model.emplace(ModelSetup{.models = {{.name = "tiny", .client = model}},
+                                   .briefing = Briefing({}, {.spec_source = "def toy(): ..."}, graph, card)});
   search(setup, budget, stop.get_token());
 }
 

@@ -67,18 +67,19 @@ TEST_F(JournalTest, RefutingACandidateRefutesItsTwins) {
   EXPECT_EQ(rows.at(2).failure, "");
 }
 
-TEST_F(JournalTest, AReplyIsUnreadUntilItIsMarked) {
+TEST_F(JournalTest, KeepsRequestsAndWhatCameOfThem) {
   Journal journal = open();
-  ReplyRecord reply{
-      .parent = add_candidate(journal), .text = "hello", .input_tokens = 10, .output_tokens = 2};
-  journal.mark_reply_used(journal.add(reply), journal.designs().at(0).id);
-  journal.mark_reply_unusable(journal.add(reply), "no kernel");
-  const RowId unread = journal.add(reply);
+  const RowId first = journal.add(RequestRecord{.parent = add_candidate(journal), .prompt = "faster"});
+  const RowId second = journal.add(RequestRecord{.mends = first, .held_tokens = 500});
+  journal.add_reply({.request = first, .text = "hello", .input_tokens = 10, .cost = 0.25});
+  journal.record_reading({.request = first, .fate = "no_kernel"});
+  journal.record_failure({.id = second, .held_tokens = 7, .failure = "broke off"});
 
-  ASSERT_EQ(journal.unread_replies().size(), 1);
-  EXPECT_EQ(journal.unread_replies()[0].id, unread);
-  EXPECT_EQ(journal.reply_totals().unusable, 1);
-  EXPECT_EQ(journal.reply_totals().input_tokens, 30);
+  const ReplyRecord reply = journal.replies().at(0);
+  EXPECT_EQ(std::tie(reply.text, reply.input_tokens, reply.cost, reply.fate),
+            std::tuple("hello", 10, 0.25, "no_kernel"));
+  const RequestRecord request = journal.requests().at(1);
+  EXPECT_EQ(std::tie(request.mends, request.held_tokens, request.failure), std::tuple(first, 7, "broke off"));
 }
 
 TEST_F(JournalTest, AFailedCheckpointLeavesTheLastOne) {
