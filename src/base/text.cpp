@@ -44,7 +44,7 @@ bool is_identifier_char(char c) { return std::isalnum(static_cast<unsigned char>
 
 bool is_identifier(std::string_view text) {
   return !text.empty() && std::isdigit(static_cast<unsigned char>(text[0])) == 0 &&
-         std::all_of(text.begin(), text.end(), is_identifier_char);
+         std::ranges::all_of(text, is_identifier_char);
 }
 
 std::optional<int64_t> parse_integer(std::string_view text) {

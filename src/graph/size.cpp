@@ -72,7 +72,7 @@ class SizeParser {
       if (!take(')')) fail();
       return size;
     }
-    const std::string word(rest_.begin(), std::find_if_not(rest_.begin(), rest_.end(), is_identifier_char));
+    const std::string word(rest_.begin(), std::ranges::find_if_not(rest_, is_identifier_char));
     rest_.remove_prefix(word.size());
     if (const std::optional<int64_t> number = parse_integer(word)) return *number;
     if (!dims_.contains(word)) fail();
@@ -83,6 +83,11 @@ class SizeParser {
   std::string_view rest_;
   const Constants& dims_;
 };
+
+void add_power(std::map<std::string, int>& powers, const std::string& name, int by) {
+  powers[name] += by;
+  if (powers[name] == 0) powers.erase(name);
+}
 
 std::vector<std::string> factors_of(int64_t number, const std::map<std::string, int>& powers) {
   std::vector<std::string> factors;
@@ -119,9 +124,9 @@ bool Size::is_number() const {
 }
 
 bool Size::is_always_integer() const {
-  return std::all_of(terms_.begin(), terms_.end(), [](const auto& term) {
+  return std::ranges::all_of(terms_, [](const auto& term) {
     return term.second.bottom == 1 &&
-           std::all_of(term.first.begin(), term.first.end(), [](const auto& dim) { return dim.second > 0; });
+           std::ranges::all_of(term.first, [](const auto& dim) { return dim.second > 0; });
   });
 }
 
@@ -158,10 +163,10 @@ std::string Size::text(std::string_view one) const {
   const bool widen = !one.empty() && std::abs(value_) > safe;
 
   std::string top;
-  for (auto term = terms_.rbegin(); term != terms_.rend(); ++term) {
+  for (const auto& [own, ratio] : std::vector(terms_.rbegin(), terms_.rend())) {
     Powers powers = below;
-    for (const auto& [name, power] : term->first) powers[name] += power;
-    const int64_t factor = term->second.top * (bottom / term->second.bottom);
+    for (const auto& [name, power] : own) powers[name] += power;
+    const int64_t factor = ratio.top * (bottom / ratio.bottom);
     std::vector<std::string> factors = factors_of(std::abs(factor), powers);
     if (widen && factors.size() > 1) factors.emplace(factors.begin(), one);
     if (!top.empty())
@@ -186,7 +191,7 @@ std::optional<Size> Size::formula_over(const Size& divisor) const {
     return false;
   };
   const auto leading = [&](const Size& size) -> std::pair<Powers, Ratio> {
-    return *std::min_element(size.terms_.begin(), size.terms_.end(),
+    return *std::ranges::min_element(size.terms_,
                              [&](const auto& a, const auto& b) { return higher(a.first, b.first); });
   };
   const auto [divisor_powers, divisor_factor] = leading(divisor);
@@ -195,8 +200,7 @@ std::optional<Size> Size::formula_over(const Size& divisor) const {
   rest.value_ = 0;
   for (size_t step = 0; step < terms_.size() + 2 && !rest.terms_.empty(); ++step) {
     auto [powers, factor] = leading(rest);
-    for (const auto& [name, power] : divisor_powers)
-      if ((powers[name] -= power) == 0) powers.erase(name);
+    for (const auto& [name, power] : divisor_powers) add_power(powers, name, -power);
     Size part;
     part.add_term(powers, {checked_product(factor.top, divisor_factor.bottom),
                            checked_product(factor.bottom, divisor_factor.top)});
@@ -226,8 +230,7 @@ Size operator*(const Size& a, const Size& b) {
   for (const auto& [a_powers, a_factor] : a.terms_) {
     for (const auto& [b_powers, b_factor] : b.terms_) {
       Size::Powers powers = a_powers;
-      for (const auto& [name, power] : b_powers)
-        if ((powers[name] += power) == 0) powers.erase(name);
+      for (const auto& [name, power] : b_powers) add_power(powers, name, power);
       product.add_term(powers, {checked_product(a_factor.top, b_factor.top),
                                 checked_product(a_factor.bottom, b_factor.bottom)});
     }

@@ -178,8 +178,9 @@ class Scheduler {
   // Moves the due stores that fit the job's frame into it, and returns the others.
   std::vector<Store> gather_stores(Job& job, const std::set<NodeId>& kept_apart) const {
     std::vector<Store> left = due_;
-    for (size_t i = due_.size();
-         i-- > 0 && due_.size() - i <= kStoresToCompare && job.stores.size() < kMostStores;) {
+    for (size_t back = 1; back <= std::min(due_.size(), kStoresToCompare); ++back) {
+      if (job.stores.size() == kMostStores) break;
+      const size_t i = due_.size() - back;
       const Store& store = due_[i];
       if (has_own_stage(context_, store) || (store.read_back && kept_apart.contains(store.node))) continue;
       const std::optional<Frame> frame = common_frame(job.frame, frame_of(context_, store, job.unfused));

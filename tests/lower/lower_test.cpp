@@ -8,7 +8,7 @@
 namespace stoker {
 namespace {
 
-const Path kFamilies = "tests/lower/families.py";
+constexpr const char* kFamilies = "tests/lower/families.py";
 
 bool is_valid(const KernelFile& file, const Graph& graph) {
   return !unmet_condition(file, constants_of(file, graph, usual_card("sm_90a").sm_count));
