@@ -50,10 +50,12 @@ Problem shape_problem(const Launch& step) {
 Problem cluster_problem(const Launch& step, const DeviceInfo& device) {
   if (step.cluster.empty()) return std::nullopt;
   if (device.capability() < kHopper) return fmt::format("clusters need sm_90 or later, not {}", device.arch);
-  if (Problem problem = outside("cluster", step.cluster, {kMaxClusterBlocks, kMaxClusterBlocks, kMaxClusterBlocks}))
+  if (Problem problem =
+          outside("cluster", step.cluster, {kMaxClusterBlocks, kMaxClusterBlocks, kMaxClusterBlocks}))
     return problem;
   if (volume(step.cluster) > kMaxClusterBlocks)
-    return fmt::format("the cluster has {} blocks, and the limit is {}", volume(step.cluster), kMaxClusterBlocks);
+    return fmt::format("the cluster has {} blocks, and the limit is {}", volume(step.cluster),
+                       kMaxClusterBlocks);
   for (size_t axis = 0; axis < step.grid.size(); ++axis)
     if (step.grid[axis] % step.cluster[axis] != 0)
       return fmt::format("the grid [{}] is not a multiple of the cluster [{}]", fmt::join(step.grid, ", "),
@@ -73,7 +75,8 @@ Problem tensor_map_problem(const TensorMap<int64_t>& map) {
   for (const int64_t extent : map.box)
     if (extent < 1 || extent > 256) return fmt::format("its box's extent {} is not from 1 to 256", extent);
   const int64_t row_bytes = map.box.at(0) * dtype_bytes(map.dtype);
-  if (row_bytes % kAlignment != 0) return fmt::format("its box's rows have {} bytes, not a multiple of 16", row_bytes);
+  if (row_bytes % kAlignment != 0)
+    return fmt::format("its box's rows have {} bytes, not a multiple of 16", row_bytes);
   if (map.swizzle != 0 && row_bytes > map.swizzle)
     return fmt::format("its box's rows have {} bytes, more than the swizzle's {}", row_bytes, map.swizzle);
   return std::nullopt;
@@ -83,7 +86,8 @@ Problem argument_problem(const Launch& step, const DeviceInfo& device) {
   for (const Argument<int64_t>& argument : step.args) {
     const auto* map = std::get_if<TensorMap<int64_t>>(&argument);
     if (map == nullptr) continue;
-    if (device.capability() < kHopper) return fmt::format("tensor maps need sm_90 or later, not {}", device.arch);
+    if (device.capability() < kHopper)
+      return fmt::format("tensor maps need sm_90 or later, not {}", device.arch);
     if (const Problem problem = tensor_map_problem(*map))
       return fmt::format("the tensor map of '{}' is not valid: {}", map->of, *problem);
   }
@@ -98,18 +102,21 @@ int64_t warps_that_registers_allow(int registers) {
 Problem resource_problem(const Launch& step, const KernelResources& used, const DeviceInfo& device) {
   const int64_t dynamic = step.shared.value_or(0);
   if (dynamic < 0 || dynamic > device.shared_bytes_per_block - used.static_shared_bytes)
-    return fmt::format("it asks for {} bytes of dynamic shared memory{}, and a block can have {} in all", dynamic,
-                       used.static_shared_bytes > 0 ? fmt::format(" beside {} static", used.static_shared_bytes) : "",
-                       device.shared_bytes_per_block);
+    return fmt::format(
+        "it asks for {} bytes of dynamic shared memory{}, and a block can have {} in all", dynamic,
+        used.static_shared_bytes > 0 ? fmt::format(" beside {} static", used.static_shared_bytes) : "",
+        device.shared_bytes_per_block);
   const int64_t warps = ceil_div(volume(step.block), kWarpSize);
   if (warps > warps_that_registers_allow(used.registers))
-    return fmt::format("{} threads of {} registers do not fit an SM; use __launch_bounds__, or a smaller block",
-                       volume(step.block), used.registers);
+    return fmt::format(
+        "{} threads of {} registers do not fit an SM; use __launch_bounds__, or a smaller block",
+        volume(step.block), used.registers);
   const int64_t resident =
       blocks_per_sm(warps, dynamic + used.static_shared_bytes, used.registers, device) * device.sm_count;
   if (step.cooperative && volume(step.grid) > resident)
-    return fmt::format("a cooperative launch needs all its {} blocks resident, and the device holds at most {}",
-                       volume(step.grid), resident);
+    return fmt::format(
+        "a cooperative launch needs all its {} blocks resident, and the device holds at most {}",
+        volume(step.grid), resident);
   return std::nullopt;
 }
 
@@ -126,7 +133,8 @@ Problem step_problem(const Launch& step, const KernelResources& used, const Devi
 
 int64_t blocks_per_sm(int64_t warps, int64_t shared_bytes, int registers, const DeviceInfo& device) {
   const int64_t slots = device.capability() == 86 ? 16 : device.capability() == 89 ? 24 : 32;
-  return std::min({slots, device.threads_per_sm / kWarpSize / warps, warps_that_registers_allow(registers) / warps,
+  return std::min({slots, device.threads_per_sm / kWarpSize / warps,
+                   warps_that_registers_allow(registers) / warps,
                    device.shared_bytes_per_sm / (shared_bytes + kReservedSharedBytes)});
 }
 
@@ -136,7 +144,8 @@ std::optional<LaunchProblem> find_launch_problem(const Launches& launches, const
     const auto* launch = std::get_if<Launch>(&step);
     if (launch == nullptr) continue;
     const auto used = resources.find(launch->kernel);
-    if (const Problem problem = step_problem(*launch, used == resources.end() ? KernelResources() : used->second, device))
+    if (const Problem problem =
+            step_problem(*launch, used == resources.end() ? KernelResources() : used->second, device))
       return LaunchProblem{launch->line, fmt::format("cannot launch {}: {}", launch->kernel, *problem)};
   }
   return std::nullopt;

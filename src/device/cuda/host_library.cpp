@@ -33,7 +33,8 @@ class HostLibrary final : public Code {
   std::optional<Fault> enqueue(const Launch& launch) override {
     std::vector<void*> arguments;
     for (const std::string& bytes : launch.parameters)
-      std::memcpy(&arguments.emplace_back(), bytes.data(), std::min(bytes.size(), sizeof(void*)));
+      std::memcpy(static_cast<void*>(&arguments.emplace_back()), bytes.data(),
+                  std::min(bytes.size(), sizeof(void*)));
     arguments.push_back(context_.stream());
     return fault_of(launch, launch_(arguments.data()));
   }

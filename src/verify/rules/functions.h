@@ -89,7 +89,7 @@ STOKER_SHARED double fast_math_variance(Op op, double a, double b, double v, con
     case Op::Log:
     case Op::Log2:
     case Op::Log10:
-    case Op::Lgamma: return 16 * u * u * (1 + v * v);
+    case Op::Lgamma:
     case Op::LogAddExp: return 16 * u * u * (1 + v * v);
     case Op::Sin:
     case Op::Cos: return u * u * (16 + a * a);

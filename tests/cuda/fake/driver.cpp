@@ -46,7 +46,7 @@ Machine& machine() {
 template <class T>
 T parameter(const KernelRun& run, size_t index) {
   T value{};
-  std::memcpy(&value, run.parameters.at(index).data(), sizeof(T));
+  std::memcpy(static_cast<void*>(&value), run.parameters.at(index).data(), sizeof(T));
   return value;
 }
 
