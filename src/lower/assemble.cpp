@@ -24,6 +24,8 @@ void rewrite(Stage& stage, const std::function<std::string(const std::string&)>&
   for (Kernel& kernel : stage.kernels) {
     kernel.text = change(kernel.text);
     kernel.shared = change(kernel.shared);
+    for (MapParameter& map : kernel.maps)
+      for (std::string& size : map.box) size = change(size);
     for (std::vector<std::string>* sizes : {&kernel.grid, &kernel.block, &kernel.cluster})
       for (std::string& size : *sizes) size = change(size);
   }
@@ -102,7 +104,8 @@ class Assembler {
   // Knobs that are not to be tuned become constants. The plan cannot see those, and gets their values.
   void settle_knobs(Stage& stage, const std::string& suffix, bool tuned) {
     std::set<std::string> used;
-    for (const Kernel& kernel : stage.kernels) used.merge(identifiers_in(kernel.text));
+    for (const Kernel& kernel : stage.kernels)
+      used.merge(identifiers_in(lines({kernel.text, lines(kernel.grid)})));
     std::map<std::string, std::string> names;
     for (Knob knob : stage.knobs) {
       if (!used.contains(knob.name)) continue;
@@ -145,6 +148,25 @@ class Assembler {
     return lines(definitions);
   }
 
+  TensorMap<Formula> tensor_map(const MapParameter& map) const {
+    const int bytes = dtype_bytes(map.of.dtype);
+    TensorMap<Formula> result{.of = "workspace",
+                              .dtype = map.of.dtype,
+                              .offset = {formula(map.offset * bytes)},
+                              .swizzle = {std::to_string(map.swizzle)},
+                              .l2_promotion = {"128"}};
+    for (const Tensor& input : graph_.inputs)
+      if (input.node >= 0 && context_.arrays[input.node].name == map.of.name) result.of = input.name;
+    for (size_t i = 0; i < graph_.outputs.size(); ++i)
+      if (context_.outputs[i].name == map.of.name) result.of = graph_.outputs[i].name;
+    if (const auto place = workspace_.places.find(map.of.name); place != workspace_.places.end())
+      for (const std::string& earlier : place->second.earlier_bytes) result.offset.text += " + " + earlier;
+    for (const Size& dim : map.dims) result.dims.push_back({formula(dim)});
+    for (const Size& stride : map.strides) result.strides.push_back({formula(stride * bytes)});
+    for (const std::string& size : map.box) result.box.push_back({size});
+    return result;
+  }
+
   std::string add_kernel(const Stage& stage, const Kernel& kernel) {
     const std::set<std::string> used = identifiers_in(kernel.text);
     const bool alone = stages_.size() == 1 && stage.kernels.size() == 1;
@@ -155,6 +177,10 @@ class Assembler {
       return fmt::format("{}{}*", stage.writes.contains(array.name) ? "" : "const ", type_name(array.dtype));
     };
     std::vector<std::string> parameters;
+    for (const MapParameter& map : kernel.maps) {
+      parameters.push_back("const __grid_constant__ CUtensorMap " + map.name);
+      step.args.emplace_back(tensor_map(map));
+    }
     const auto pass = [&](const Tensor& tensor, const Array& array) {
       if (!used.contains(array.name)) return;
       parameters.push_back(fmt::format("{} __restrict__ {}", pointer(array), array.name));
@@ -205,6 +231,13 @@ class Assembler {
       for (std::vector<Formula>* sizes : {&step.grid, &step.block, &step.cluster})
         std::ranges::for_each(*sizes, spell);
       if (step.shared) spell(*step.shared);
+      for (Argument<Formula>& argument : step.args) {
+        auto* map = std::get_if<TensorMap<Formula>>(&argument);
+        if (map == nullptr) continue;
+        spell(map->offset);
+        for (std::vector<Formula>* sizes : {&map->dims, &map->strides, &map->box})
+          std::ranges::for_each(*sizes, spell);
+      }
     }
   }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "lower/cuts.h"
+#include "lower/product/operand.h"
 
 namespace stoker::lowering {
 namespace {
@@ -63,6 +64,7 @@ Context::Context(const Graph& normal_graph, const DeviceInfo& target, Method how
     // Atomics work on whole words.
     const bool widen = node.op == Op::Scatter && dtype_bytes(node.type) < 4;
     arrays[id] = {names.fresh(stem + "_array"), widen ? DType::I32 : type_of(id)};
+    if (is_narrowed(graph, node)) arrays[id].dtype = operand_type(graph).value_or(real);
   }
 }
 

@@ -14,9 +14,13 @@ namespace stoker::lowering {
 // Where a row stays between two passes over it.
 enum class Residence : uint8_t { Registers, Shared, Cache };
 
+// How matrix products are computed.
+enum class Products : uint8_t { Reductions, Hopper };
+
 // The choices that make one lowering differ from another.
 struct Method {
   Residence residence = Residence::Registers;
+  Products products = Products::Reductions;
   bool vectors = true;
   bool exact = false;  // double precision and no approximate instruction
 };

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/random.h"
+#include "lower/product/operand.h"
 
 namespace stoker::lowering {
 namespace {
@@ -47,7 +48,7 @@ class Cutter {
   std::vector<bool> run() {
     for (NodeId id = 0; id < std::ssize(graph_.nodes); ++id) {
       const Node& node = graph_.nodes[id];
-      if (node.op == Op::Input || node.op == Op::Table || is_collective(node) ||
+      if (node.op == Op::Input || node.op == Op::Table || is_collective(node) || is_narrowed(graph_, node) ||
           (node.op == Op::Concat && node.args.size() > kMostInlinePieces)) {
         cut(id);
         continue;

@@ -7,6 +7,9 @@
 #include <numeric>
 #include <span>
 
+#include "lower/builder.h"
+#include "lower/product/normal_product.h"
+
 namespace stoker::lowering {
 namespace {
 
@@ -19,12 +22,6 @@ Shape slice(const Shape& shape, size_t first, size_t end) {
   return {part.begin(), part.end()};
 }
 
-Shape reordered(const Shape& sizes, const std::vector<int>& order) {
-  Shape result;
-  for (const int axis : order) result.push_back(sizes[axis]);
-  return result;
-}
-
 Op operation_of(Combine combine) {
   switch (combine) {
     case Combine::Prod: return Op::Mul;
@@ -34,13 +31,18 @@ Op operation_of(Combine combine) {
   }
 }
 
-class Normalizer {
+class Normalizer : Builder {
  public:
-  Normalizer(const Graph& graph, int sm_count) : old_(graph), new_(graph), sm_count_(sm_count) {
-    new_.nodes.clear();
-  }
+  // `normal` is a copy of the graph, without its nodes.
+  Normalizer(const Graph& old, Graph& normal, const DeviceInfo& device, const Method& method)
+      : Builder(normal),
+        old_(old),
+        new_(normal),
+        sm_count_(device.sm_count),
+        method_(method),
+        products_(*this) {}
 
-  Graph run() {
+  void run() {
     std::vector<NodeId> renamed;
     for (const Node& old_node : old_.nodes) {
       Node node = old_node;
@@ -50,7 +52,6 @@ class Normalizer {
     for (std::vector<Tensor>* tensors : {&new_.inputs, &new_.outputs})
       for (Tensor& tensor : *tensors)
         if (tensor.node >= 0) tensor.node = renamed[tensor.node];
-    return std::move(new_);
   }
 
  private:
@@ -66,38 +67,6 @@ class Normalizer {
     }
   }
 
-  NodeId add(Node node) {
-    new_.nodes.push_back(std::move(node));
-    return static_cast<NodeId>(new_.nodes.size()) - 1;
-  }
-
-  Shape shape_of(NodeId id) const { return new_.nodes[id].shape; }
-
-  NodeId view(NodeId arg, Shape shape, Shape strides, Size offset = 0) {
-    return add({.op = Op::View,
-                .type = new_.nodes[arg].type,
-                .shape = std::move(shape),
-                .args = {arg},
-                .size = std::move(offset),
-                .strides = std::move(strides)});
-  }
-
-  NodeId reshape(NodeId arg, const Shape& shape) { return view(arg, shape, row_major_strides(shape)); }
-
-  NodeId permute(NodeId arg, const std::vector<int>& order) {
-    if (std::ranges::is_sorted(order)) return arg;
-    const Shape shape = shape_of(arg);
-    return view(arg, reordered(shape, order), reordered(row_major_strides(shape), order));
-  }
-
-  NodeId apply(Op op, DType type, const Shape& shape, std::vector<NodeId> args) {
-    return add({.op = op, .type = type, .shape = shape, .args = std::move(args)});
-  }
-
-  NodeId integer(const Size& value) { return add({.op = Op::Size, .type = DType::I64, .size = value}); }
-
-  NodeId iota(const Size& count) { return add({.op = Op::Iota, .type = DType::I64, .shape = {count}}); }
-
   static std::vector<int> order_ending_in(const std::vector<int>& last, size_t rank) {
     std::vector<int> order(rank);
     std::iota(order.begin(), order.end(), 0);
@@ -109,20 +78,6 @@ class Normalizer {
     node.args[0] = permute(node.args[0], order_ending_in(node.axes, shape_of(node.args[0]).size()));
     std::iota(node.axes.begin(), node.axes.end(), static_cast<int>(node.shape.size()));
     return add(std::move(node));
-  }
-
-  // A view of a contraction's operand with an axis for each loop.
-  Node spread(NodeId operand, const std::vector<int>& loop_of_axis, const Shape& loops) const {
-    Node source = new_.nodes[operand];
-    if (source.op != Op::View)
-      source = {
-          .op = Op::View, .type = source.type, .args = {operand}, .strides = row_major_strides(source.shape)};
-    Shape strides(loops.size());
-    for (size_t axis = 0; axis < loop_of_axis.size(); ++axis)
-      strides[loop_of_axis[axis]] = source.strides[axis];
-    source.shape = loops;
-    source.strides = std::move(strides);
-    return source;
   }
 
   NodeId contraction(Node node, const Shape& loops) {
@@ -141,6 +96,8 @@ class Normalizer {
       operand.shape = reordered(operand.shape, order);
       operand.strides = reordered(operand.strides, order);
     }
+    if (method_.products != Products::Reductions)
+      if (const std::optional<NodeId> product = products_.rewrite(node, operands)) return *product;
     const bool logical = node.type == DType::Bool;
     node.args = {apply(logical ? Op::And : Op::Mul, node.type, operands[0].shape,
                        {add(operands[0]), add(operands[1])})};
@@ -156,9 +113,7 @@ class Normalizer {
     node.args[0] = permute(node.args[0], order);
     node.shape = shape_of(node.args[0]);
     node.axes = {static_cast<int>(order.size()) - 1};
-    std::vector<int> back(order.size());
-    for (int axis = 0; axis < std::ssize(order); ++axis) back[order[axis]] = axis;
-    return permute(add(std::move(node)), back);
+    return permute(add(std::move(node)), inverse_order(order));
   }
 
   // For each update, the flat position in the target that it goes to.
@@ -214,9 +169,9 @@ class Normalizer {
   // Scans each chunk of an [outer, length, inner] tensor, and adds what the chunks before it come to.
   NodeId chunked_scan(const Node& node, const Shape& shape, int64_t chunk) {
     const auto& [outer, length, inner] = std::tie(shape[0], shape[1], shape[2]);
-    const int64_t padding = (chunk - length.value() % chunk) % chunk;
-    const Size chunks = (length + padding).divided_by(chunk).value_or(0);
-    new_.conditions.push_back(fmt::format("({}) % {} == 0", (length + padding).text(), chunk));
+    const NodeId padded = pad(reshape(node.args[0], shape), 1, chunk);
+    const Size padded_length = shape_of(padded)[1];
+    const Size chunks = padded_length.divided_by(chunk).value_or(0);
     new_.conditions.push_back(fmt::format("{} > {}", length.text(), chunk));
 
     const auto collective = [&](Op op, NodeId arg, Shape result, int axis) {
@@ -227,12 +182,6 @@ class Normalizer {
                   .axes = {axis},
                   .combine = node.combine};
     };
-    NodeId padded = reshape(node.args[0], shape);
-    if (padding > 0) {  // it follows every real element, so any value will do
-      Node joined = collective(Op::Concat, padded, {outer, length + padding, inner}, 1);
-      joined.args.push_back(view(padded, {outer, padding, inner}, {0, 0, 0}));
-      padded = add(std::move(joined));
-    }
     const Shape split{outer, chunks, chunk, inner};
     const Shape totals_shape{outer, chunks, inner};
     const NodeId parts = reshape(padded, split);
@@ -249,16 +198,23 @@ class Normalizer {
     const NodeId local = add(collective(Op::Scan, parts, split, 2));
     const NodeId carried = apply(operation_of(node.combine), node.type, split, {carry, local});
     const NodeId whole = apply(Op::Where, node.type, split, {first, local, carried});
-    return reshape(view(whole, shape, {(length + padding) * inner, inner, 1}), node.shape);
+    return reshape(view(whole, shape, {padded_length * inner, inner, 1}), node.shape);
   }
 
   const Graph& old_;
-  Graph new_;
+  Graph& new_;
   int64_t sm_count_;
+  Method method_;
+  ProductNormalizer products_;
 };
 
 }  // namespace
 
-Graph normalize(const Graph& graph, int sm_count) { return Normalizer(graph, sm_count).run(); }
+Graph normalize(const Graph& graph, const DeviceInfo& device, const Method& method) {
+  Graph normal = graph;
+  normal.nodes.clear();
+  Normalizer(graph, normal, device, method).run();
+  return normal;
+}
 
 }  // namespace stoker::lowering

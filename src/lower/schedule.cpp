@@ -7,6 +7,7 @@
 #include "lower/code/body.h"
 #include "lower/cuts.h"
 #include "lower/map/map.h"
+#include "lower/product/hopper.h"
 #include "lower/reduce/columns.h"
 #include "lower/reduce/reductions.h"
 #include "lower/reduce/rows.h"
@@ -44,8 +45,29 @@ std::optional<Frame> frame_of_reduction(const Context& context, const Store& sto
   return best;
 }
 
+// The last scan or product whose elements the store uses where they are.
+std::optional<NodeId> source_in_place(const Context& context, const Store& store,
+                                      const std::set<NodeId>& unfused) {
+  const Size count = context.count_of(store.node);
+  const Index element = any_element(count);
+  std::optional<NodeId> last;
+  for (const Access& access : accesses_of(context, std::vector{store}, element)) {
+    const Op op = context.graph.nodes[access.node].op;
+    if ((op == Op::Scan || op == Op::Contract) && access.index == element &&
+        context.count_of(access.node) == count && !unfused.contains(access.node))
+      last = std::max(last.value_or(0), access.node);
+  }
+  return last;
+}
+
 Frame frame_of(const Context& context, const Store& store, const std::set<NodeId>& unfused) {
-  if (std::optional<Frame> frame = scan_frame(context, store, unfused)) return *frame;
+  if (const std::optional<NodeId> source = source_in_place(context, store, unfused)) {
+    const Node& node = context.graph.nodes[*source];
+    Frame frame = node.op == Op::Scan ? scan_frame(node)
+                                      : Frame{Kind::Product, node.shape[0], node.shape[1], node.shape[2]};
+    frame.source = *source;
+    return frame;
+  }
   if (std::optional<Frame> frame = frame_of_reduction(context, store, unfused)) return *frame;
   if (std::optional<Frame> frame = transpose_frame(context, store)) return *frame;
   return {.kind = Kind::Map, .length = context.count_of(store.node)};
@@ -66,7 +88,8 @@ Stage lower_job(const Context& context, const Job& job) {
     case Kind::Rows:
     case Kind::SplitRows: return lower_rows(context, job);
     case Kind::Columns: return lower_columns(context, job);
-    case Kind::Scan: return lower_scan(context, job);
+    case Kind::Scan: return lower_scan(context, job, job.frame.source);
+    case Kind::Product: return lower_hopper_product(context, job, job.frame.source);
     case Kind::Transpose: return lower_transpose(context, job);
     default: return lower_map(context, job);
   }
@@ -207,7 +230,7 @@ class Scheduler {
         if (store.read_back && needed[store.node]) apart.insert(store.node);
       if (apart.size() > job.unfused.size()) continue;
 
-      stage.weight = static_cast<double>(job.frame.count().value());
+      stage.weight = std::max(stage.weight, static_cast<double>(job.frame.count().value()));
       due_ = std::move(left);
       return accept(std::move(stage));
     }

@@ -25,11 +25,22 @@ struct Store {
   std::optional<Placement> placement;
 };
 
+// A kernel's parameter that describes an array to tensor copies. Sizes count elements, innermost first.
+struct MapParameter {
+  std::string name;
+  Array of;
+  Size offset;
+  Shape dims, strides;
+  std::vector<std::string> box;
+  int swizzle = 0;
+};
+
 struct Kernel {
   std::string role;  // the end of its name
   std::string text;  // with the holes ${signature} and ${arrays}
   std::vector<std::string> grid, block, cluster;
   std::string shared;
+  std::vector<MapParameter> maps;
   bool overlap = false;
 };
 
@@ -52,15 +63,17 @@ struct Stage {
 };
 
 // The loops of a stage, over a tensor of shape [rows, length, inner, last]. A reduction or scan runs along
-// `length`, and a transpose exchanges `length` and `last`.
+// `length`, a transpose exchanges `length` and `last`, and a product has `rows` matrices of `length` x
+// `inner`.
 struct Frame {
-  enum class Kind : uint8_t { Map, Rows, SplitRows, Columns, Scan, Transpose };
+  enum class Kind : uint8_t { Map, Rows, SplitRows, Columns, Scan, Transpose, Product };
 
   Kind kind = Kind::Map;
   Size rows = 1;
   Size length = 1;
   Size inner = 1;
   Size last = 1;
+  NodeId source = -1;  // the scan or product
 
   Size count() const { return rows * length * inner * last; }
   bool operator==(const Frame& other) const = default;

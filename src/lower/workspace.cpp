@@ -47,6 +47,10 @@ std::vector<Lifetime> lifetimes_of(const Context& context, const std::vector<Sta
 
 std::string offset_name(size_t slot) { return fmt::format("OFFSET_{}", slot); }
 
+std::string rounded_bytes(const Slot& slot) {
+  return fmt::format("cdiv({0}, {1}) * {1}", formula(slot.bytes), kAlignment);
+}
+
 // The largest of the formulas, nested no deeper than it must be.
 std::string largest(std::vector<std::string> formulas) {
   while (formulas.size() > 1) {
@@ -70,7 +74,8 @@ Workspace lay_out_workspace(const Context& context, const std::vector<Stage>& st
     });
     if (slot == slots.end()) slot = slots.insert(slots.end(), {bytes, 0});
     slot->busy_until = lifetime.last;
-    workspace.places[array.name] = {array, offset_name(slot - slots.begin())};
+    Workspace::Place& place = workspace.places[array.name] = {array, offset_name(slot - slots.begin())};
+    std::transform(slots.begin(), slot, back_inserter(place.earlier_bytes), rounded_bytes);
   }
 
   std::vector<std::string> constants{fmt::format("constexpr int64_t {} = 0;", offset_name(0))};
@@ -79,7 +84,7 @@ Workspace lay_out_workspace(const Context& context, const std::vector<Stage>& st
     constants.push_back(fmt::format("constexpr int64_t {0} = {1} + ({2} + {3}LL - 1) / {3} * {3};",
                                     offset_name(slot + 1), offset_name(slot), code(slots[slot].bytes),
                                     kAlignment));
-    sizes.push_back(fmt::format("cdiv({0}, {1}) * {1}", formula(slots[slot].bytes), kAlignment));
+    sizes.push_back(rounded_bytes(slots[slot]));
   }
   workspace.scratch_offset = offset_name(slots.size());
 

@@ -12,7 +12,8 @@ namespace stoker::lowering {
 struct Workspace {
   struct Place {
     Array array;
-    std::string offset;  // a constant's name
+    std::string offset;                      // a constant's name
+    std::vector<std::string> earlier_bytes;  // formulas whose sum is the offset
   };
 
   std::map<std::string, Place> places;  // by the array's name

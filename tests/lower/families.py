@@ -123,3 +123,25 @@ def clashing_names(row: "f32[M, N]", float: "f32[N]", BLOCK: "f32") -> "f32[M]":
     """Ends a comment */ and goes on \\"""
     thread = row * float
     return (thread + BLOCK).sum(1)
+
+
+def product_with_epilogue(x: "bf16[200, 136]", w: "bf16[N, 136]", b: "bf16[N]") -> "bf16[200, N]":
+    return np.maximum(x @ w.T + b, 0)
+
+
+def long_product(a: "bf16[130, 840]", b: "bf16[840, 136]") -> "bf16[130, 136]":
+    return a @ b
+
+
+def transposed_products(a: "f16[3, 40, N]", b: "f16[3, 40, 48]") -> "f32[3, N, 48]":
+    return np.einsum("pkm,pkn->pmn", a, b)
+
+
+def ragged_product(a: "bf16[37, 21]", b: "bf16[21, 69]") -> "bf16[37, 69]":
+    return a @ b
+
+
+def two_layers(
+    x: "bf16[M, N]", up: "bf16[N, 64] in -0.1..0.1", down: "bf16[64, N] in -0.1..0.1"
+) -> "bf16[M, N]":
+    return x + np.tanh(x @ up) @ down

@@ -91,6 +91,11 @@ INSTANTIATE_TEST_SUITE_P(Lower, Families,
                              {"last_write", "atomic updates", 3},
                              {"ranks", "bitonic sort", 3},
                              {"clashing_names", "rows streamed"},
+                             {"product_with_epilogue", "wgmma"},
+                             {"long_product", "wgmma"},
+                             {"transposed_products", "wgmma"},
+                             {"ragged_product", "wgmma", 3},
+                             {"two_layers", "wgmma", 2},
                          }),
                          testing::PrintToStringParamName());
 

@@ -166,11 +166,17 @@ Index Index::clamp(const Size& extent, Facts& facts) const {
 }
 
 bool Index::is_multiple_of(int number, Facts& facts) const {
-  std::vector<Size> sizes{offset_};
-  for (const auto& [text, term] : terms_) sizes.push_back(term.factor);
+  Shape sizes = factors();
+  sizes.push_back(offset_);
   return std::ranges::all_of(sizes, [&](const Size& size) { return size.value() % number == 0; }) &&
          std::ranges::all_of(sizes,
                              [&](const Size& size) { return facts.quotient(size, number).has_value(); });
+}
+
+Shape Index::factors() const {
+  Shape factors;
+  for (const auto& [text, term] : terms_) factors.push_back(term.factor);
+  return factors;
 }
 
 Index Index::lane_part() const {

@@ -45,6 +45,8 @@ class Index {
   Level level() const;
   bool is_computed() const;
 
+  Shape factors() const;
+
   // The terms that depend on the lane and on nothing else.
   Index lane_part() const;
   // The variable's factor, or nothing if it also occurs inside an atom.

@@ -34,8 +34,8 @@ void Loop::begin(int lanes, std::optional<Index> aligned) {
   }
 }
 
-void Loop::begin_scalar() {
-  lanes_ = 1;
+void Loop::begin_scalar(int lanes) {
+  lanes_ = lanes;
   scalar_ = true;
   aligned_.reset();
 }
@@ -99,7 +99,7 @@ std::optional<Loop::Window> Loop::window_of(const Array& array, const Size& coun
   const Size low = window.lane.least();
   const Size span = window.lane.greatest() - low + 1;
   const int bytes = dtype_bytes(array.dtype);
-  if (scalar_ || window.base.level() == Level::Lane || !low.is_number() || !span.is_number() ||
+  if (window.base.level() == Level::Lane || !low.is_number() || !span.is_number() ||
       span.value() * bytes > kWidestWindowBytes || (lanes_ > 1 && span == 1))
     return std::nullopt;
 
@@ -147,7 +147,7 @@ std::string Loop::fetch(const Array& array, const Window& window) {
 Value Loop::load(const Array& array, const Size& count, const Index& index) {
   const std::optional<Window> window = window_of(array, count, index);
   std::string pack;
-  if (window && window->base.level() == Level::Vector && !window->base.is_computed() &&
+  if (window && !scalar_ && window->base.level() == Level::Vector && !window->base.is_computed() &&
       is_streamed(count.value(), elements_))
     pack = fetch(array, *window);
   if (pack.empty() && (!window || window->width == 1))

@@ -34,8 +34,8 @@ class Loop {
   void begin(int lanes, std::optional<Index> aligned = std::nullopt);
   std::string end(const Sweep& sweep);
 
-  // A loop over single elements, for the caller to write round the statements.
-  void begin_scalar();
+  // A loop that fetches nothing ahead, for the caller to write round the statements.
+  void begin_scalar(int lanes = 1);
   std::string end_scalar();
 
   // The statements that belong before the current loop. Each is handed out once.
@@ -55,7 +55,6 @@ class Loop {
   void remember(const std::string& key, const Value& value) { known_[key] = value; }
 
   int lanes() const { return lanes_; }
-  bool is_scalar() const { return scalar_; }
   int fetched_words() const { return fetched_words_; }  // at each step
   int shelves() const { return shelves_; }              // fetches that stay in shared memory
 

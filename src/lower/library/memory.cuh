@@ -1,11 +1,12 @@
 // Moving vectors between memory and registers.
 
-//@ Pack
+//@ same_type
 template <class Left, class Right>
 constexpr bool same_type = false;
 template <class Both>
 constexpr bool same_type<Both, Both> = true;
 
+//@ Pack
 // Neighbouring elements, kept in 32-bit registers as they lie in memory.
 template <class Element, int LANES>
 struct Pack {

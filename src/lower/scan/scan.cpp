@@ -12,17 +12,6 @@
 namespace stoker::lowering {
 namespace {
 
-std::optional<NodeId> scan_in_place(const Context& context, const Store& store,
-                                    const std::set<NodeId>& unfused) {
-  const Size count = context.count_of(store.node);
-  const Index element = any_element(count);
-  for (const Access& access : accesses_of(context, std::vector{store}, element))
-    if (context.graph.nodes[access.node].op == Op::Scan && access.index == element &&
-        context.count_of(access.node) == count && !unfused.contains(access.node))
-      return access.node;
-  return std::nullopt;
-}
-
 class ScanWriter {
  public:
   ScanWriter(const Context& context, const Job& job, NodeId scan)
@@ -136,19 +125,14 @@ class ScanWriter {
 
 }  // namespace
 
-std::optional<Frame> scan_frame(const Context& context, const Store& store, const std::set<NodeId>& unfused) {
-  const std::optional<NodeId> scan = scan_in_place(context, store, unfused);
-  if (!scan) return std::nullopt;
-  const Node& node = context.graph.nodes[*scan];
-  const auto axis = node.shape.begin() + node.axes[0];
-  return Frame{Frame::Kind::Scan, element_count(Shape(node.shape.begin(), axis)), *axis,
-               element_count(Shape(axis + 1, node.shape.end()))};
+Frame scan_frame(const Node& scan) {
+  const auto axis = scan.shape.begin() + scan.axes[0];
+  return {Frame::Kind::Scan, element_count(Shape(scan.shape.begin(), axis)), *axis,
+          element_count(Shape(axis + 1, scan.shape.end()))};
 }
 
-Stage lower_scan(const Context& context, const Job& job) {
-  const std::optional<NodeId> scan = scan_in_place(context, job.stores[0], job.unfused);
-  if (!scan) throw InternalError("a scan's job has no scan");
-  return ScanWriter(context, job, *scan).run();
+Stage lower_scan(const Context& context, const Job& job, NodeId scan) {
+  return ScanWriter(context, job, scan).run();
 }
 
 }  // namespace stoker::lowering
