@@ -1,5 +1,6 @@
 """Times CUDA graphs on a GPU that several jobs share."""
 
+import ctypes
 import fcntl
 import random
 import signal
@@ -17,8 +18,8 @@ Outputs = tuple[torch.Tensor, ...]
 
 FLUSH_BYTES = 256 << 20
 WARM_UP_ROUNDS = 10
-# About a millisecond, in which the host gets ahead: no wait for it then falls between two events.
-HEAD_START_CYCLES = 2_000_000
+# About 0.2 ms, in which the host gets ahead: no wait for it then falls between two events.
+HEAD_START_CYCLES = 400_000
 # A job that hangs in its turn is ended by SIGALRM, which frees the GPU for the others.
 LONGEST_TURN_SECONDS = 120
 
@@ -73,20 +74,21 @@ class Gpu:
         """Median microseconds. Each round replays every contender once, in a new order, with a cold L2."""
         order = random.Random(0)
         samples: dict[str, list[float]] = {name: [] for name in contenders}
-        events = {name: [torch.cuda.Event(enable_timing=True) for _ in range(2)] for name in contenders}
+        start, stop = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+        driver = ctypes.CDLL("libcuda.so.1")
         for _ in range(WARM_UP_ROUNDS + rounds):
-            torch.cuda._sleep(HEAD_START_CYCLES)
             for name in order.sample(list(contenders), len(contenders)):
-                start, stop = events[name]
+                # Lines that torch.compile marks evict_last would outlive the flush, and serve the next.
+                driver.cuCtxResetPersistingL2Cache()
+                torch.cuda._sleep(HEAD_START_CYCLES)
                 # Reading leaves no dirty lines for the contender to write back.
                 self._flush.sum()
                 start.record()
                 contenders[name].graph.replay()
                 stop.record()
-            torch.cuda.synchronize()
-            signal.alarm(LONGEST_TURN_SECONDS)
-            for name, (start, stop) in events.items():
+                torch.cuda.synchronize()
                 samples[name].append(1e3 * start.elapsed_time(stop))
+            signal.alarm(LONGEST_TURN_SECONDS)
         return {name: statistics.median(times[WARM_UP_ROUNDS:]) for name, times in samples.items()}
 
     def _autotune_in_turns(self) -> None:

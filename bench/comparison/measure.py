@@ -101,7 +101,7 @@ class Comparison:
     def _check(self, name: str) -> None:
         contender = self.contenders[name]
         for output in contender.outputs:
-            output.fill_(math.nan)
+            output.fill_(math.nan if output.is_floating_point() else -1)
         contender.graph.replay()
         error = relative_error(contender.outputs, self.references)
         limit = tolerance(self.file.signature.outputs) * (1 if name == KERNEL else PEER_SLACK)

@@ -11,6 +11,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch._higher_order_ops.associative_scan import associative_scan
 from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
@@ -142,6 +143,51 @@ def mla_decode(q: Tensor, cache: Tensor, *, C: int) -> Tensor:
     return scores.softmax(-1) @ cache[..., :C]
 
 
+def expert_router(logits: Tensor, *, K: int) -> tuple[Tensor, Tensor]:
+    chosen, experts = logits.topk(K)
+    return chosen.softmax(-1), experts.int()
+
+
+def chain_steps(first: tuple[Tensor, Tensor], second: tuple[Tensor, Tensor]) -> tuple[Tensor, Tensor]:
+    return first[0] * second[0], first[1] * second[0] + second[1]
+
+
+def selective_scan(x: Tensor, dt: Tensor, a: Tensor, b: Tensor, c: Tensor, skip: Tensor) -> Tensor:
+    """torch.compile has a scan of its own. Eager has none, and steps through time."""
+    step = dt.to(a.dtype)[..., None]
+    decay, drive = torch.exp(step * a), step * x[..., None] * b[:, :, None, :]
+    if torch.compiler.is_compiling():
+        states = associative_scan(chain_steps, (decay, drive), 1)[1]
+    else:
+        states = drive
+        for t in range(1, x.shape[1]):
+            states[:, t].addcmul_(decay[:, t], states[:, t - 1])
+    return ((states * c[:, :, None, :]).sum(-1) + x * skip).to(x.dtype)
+
+
+def layernorm_backward(grad: Tensor, x: Tensor, w: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    wide, wide_grad = x.to(wide_dtype(x)), grad.to(wide_dtype(x))
+    variance, mean = torch.var_mean(wide, -1, correction=0, keepdim=True)
+    rstd = torch.rsqrt(variance + 1e-5)
+    y, g = (wide - mean) * rstd, wide_grad * w
+    dx = (g - g.mean(-1, keepdim=True) - y * (g * y).mean(-1, keepdim=True)) * rstd
+    return dx.to(x.dtype), (wide_grad * y).sum(0).to(x.dtype), wide_grad.sum(0).to(x.dtype)
+
+
+def rmsnorm_fp8(x: Tensor, w: Tensor) -> tuple[Tensor, Tensor]:
+    y = rmsnorm(x.to(wide_dtype(x)), w.to(wide_dtype(x)))
+    scale = y.abs().amax(-1).clamp(min=1e-6) / 448
+    quantised = y / scale[:, None]
+    return quantised if x.dtype == torch.float64 else quantised.to(torch.float8_e4m3fn), scale
+
+
+def nearest_neighbour(queries: Tensor, points: Tensor) -> tuple[Tensor, Tensor]:
+    """Axis by axis, so that torch.compile makes one reduction of it."""
+    x, y, z = (queries[:, axis, None] - points[:, axis] for axis in range(3))
+    distances, nearest = (x * x + y * y + z * z).min(-1)
+    return nearest.int(), distances
+
+
 def on_each_backend(formula: Formula) -> dict[str, Formula]:
     def on(backend: SDPBackend) -> Formula:
         def call(*inputs: Tensor) -> Any:
@@ -175,6 +221,11 @@ PEERS = {
     "conv2d": Peers(conv2d, {"cuDNN fused": conv2d_fused}),
     "attention": Peers(attention, on_each_backend(attention)),
     "gqa_decode": Peers(gqa_decode, on_each_backend(gqa_decode_by_head)),
+    "expert_router": Peers(expert_router),
+    "selective_scan": Peers(selective_scan, caveat="Mamba's own CUDA kernel is far faster than these peers"),
+    "layernorm_backward": Peers(layernorm_backward),
+    "rmsnorm_fp8": Peers(rmsnorm_fp8),
+    "nearest_neighbour": Peers(nearest_neighbour),
     "mla_decode": Peers(
         mla_decode, caveat="specialised libraries such as FlashMLA are far faster than these peers"
     ),

@@ -12,6 +12,8 @@ SHORT_DTYPES = {
     "bf16": "bfloat16",
     "f32": "float32",
     "f64": "float64",
+    "f8e4m3": "float8_e4m3fn",
+    "f8e5m2": "float8_e5m2",
     "i8": "int8",
     "u8": "uint8",
     "i32": "int32",
@@ -46,16 +48,23 @@ def in_float64(tensors: Sequence[torch.Tensor]) -> list[torch.Tensor]:
 
 
 def tolerance(outputs: Sequence[TensorType]) -> float:
-    return max(F32_TOLERANCE, *(float(torch.finfo(dtype_of(output)).eps) for output in outputs))
+    floats = [dtype for dtype in map(dtype_of, outputs) if dtype.is_floating_point]
+    return max([F32_TOLERANCE, *(float(torch.finfo(dtype).eps) for dtype in floats)])
 
 
 def relative_error(results: Sequence[torch.Tensor], references: Sequence[torch.Tensor]) -> float:
-    """The worst result's error in the 2-norm, or its share of an outlier's. Infinite if there is a NaN."""
+    """The worst result's error in the 2-norm, or its share of an outlier's. Infinite if there is a NaN.
+
+    Integers are indices, which ties can change: their error is the share of them that differ.
+    """
     errors = []
     for result, reference in zip(results, references, strict=True):
         if result.shape != reference.shape:
             raise ValueError(f"the result has shape {list(result.shape)}, not {list(reference.shape)}")
         difference = result.to(reference.dtype) - reference
+        if not result.is_floating_point():
+            errors.append(float((difference != 0).float().mean()))
+            continue
         errors.append(float(difference.norm() / reference.norm()))
         errors.append(float(difference.abs().max() / reference.abs().max()) / OUTLIER_FACTOR)
     return math.inf if any(map(math.isnan, errors)) else max(errors)

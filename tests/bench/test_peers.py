@@ -11,7 +11,11 @@ torch = pytest.importorskip("torch")
 
 from comparison import peers, tensors, tuned  # noqa: E402
 
-SPECS = sorted((Path(__file__).parents[1] / "data/suite").glob("*.py"))
+ROOT = Path(__file__).parents[2]
+SPECS = {
+    **{spec.parent.name: spec for spec in sorted(ROOT.glob("kernels/*/spec.py"))},
+    **{spec.stem: spec for spec in sorted(ROOT.glob("tests/data/suite/*.py"))},
+}
 DIMS = {
     "M": 5,
     "N": 12,
@@ -26,10 +30,15 @@ DIMS = {
     "G": 2,
     "F": 5,
     "R": 2,
+    "T": 3,
+    "E": 20,
+    "L": 5,
+    "Q": 9,
+    "P": 7,
 }
 
 
-@pytest.mark.parametrize("spec", SPECS, ids=lambda spec: spec.stem)
+@pytest.mark.parametrize("spec", SPECS.values(), ids=SPECS)
 def test_formula_agrees_with_the_spec(spec):
     signature = tuned.read_signature(spec, "", DIMS)
     generator = torch.Generator().manual_seed(1)
