@@ -56,7 +56,7 @@ FloatFormat::FloatFormat(Family family) : family_(family) {
   }
 }
 
-double FloatFormat::decode(uint64_t bits, bool flush) const {
+double FloatFormat::decode_fields(uint64_t bits, bool flush) const {
   if (family_ == Family::F64) return std::bit_cast<double>(bits);
   if (family_ == Family::TF32) bits >>= kTf32Padding;
   const uint64_t fraction = bits & low_bits(fraction_bits_);

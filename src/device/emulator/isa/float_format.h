@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <cstdint>
 
 #include "device/emulator/ptx/type.h"
@@ -31,7 +32,11 @@ class FloatFormat {
  public:
   explicit FloatFormat(ptx::Family family);
 
-  double decode(uint64_t bits, bool flush = false) const;
+  double decode(uint64_t bits, bool flush = false) const {
+    if (flush || (family_ != ptx::Family::F32 && family_ != ptx::Family::BF16))
+      return decode_fields(bits, flush);
+    return std::bit_cast<float>(static_cast<uint32_t>(family_ == ptx::Family::F32 ? bits : bits << 16));
+  }
   uint64_t encode(double value, const Finish& finish = {}) const;
 
   uint64_t sign_bit() const { return uint64_t{1} << (exponent_bits_ + fraction_bits_); }
@@ -39,6 +44,7 @@ class FloatFormat {
   int smallest_exponent() const { return 2 - (1 << (exponent_bits_ - 1)); }
 
  private:
+  double decode_fields(uint64_t bits, bool flush) const;
   uint64_t rounded_magnitude(double value, Rounding rounding) const;
 
   ptx::Family family_;

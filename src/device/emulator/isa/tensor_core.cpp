@@ -102,6 +102,9 @@ class Product {
 // An f16 result is rounded. An f32 is cut, to no more bits than were summed, but may still overflow.
 uint64_t encode_sum(double sum, const FloatFormat& format, Family family, const Summation& summation) {
   if (family == Family::F16 || !(std::abs(sum) < 0x1p128)) return format.encode(sum);
+  if (std::abs(sum) >= 0x1p-126)
+    return to_bits(static_cast<float>(
+        from_bits<double>(to_bits(sum) & ~low_bits(52 - std::min(summation.fraction_bits, 23)))));
   return format.encode(sum, {.rounding = Rounding::Zero}) &
          ~low_bits(std::max(23 - summation.fraction_bits, 0));
 }
