@@ -27,7 +27,7 @@ class Estimate : public testing::Test {
   }
 
   std::variant<double, Fault> time(const std::string& kernel, const Shape& grid) {
-    return rig_.time(launch(kernel, grid, {256}, {"x", "out"}));
+    return rig_.time({launch(kernel, grid, {256}, {"x", "out"})});
   }
   double microseconds(const std::string& kernel, const Shape& grid) {
     return std::get<double>(time(kernel, grid));
@@ -53,6 +53,21 @@ TEST_F(Estimate, RanksTransposes) {
 
 TEST_F(Estimate, ChecksTheLastBlocksAddresses) {
   EXPECT_EQ(std::get<Fault>(time("padded", {256, 257})).reason, Reason::OutOfBounds);
+}
+
+TEST(Sample, ALaterLaunchIsExcusedOnlyWhereGarbageMisledIt) {
+  Rig rig(R"(#define I (blockIdx.x * 32 + threadIdx.x)
+  __global__ void indices(int* workspace, int* out) { workspace[I] = I; }
+  __global__ void gather(int* workspace, int* out) { out[workspace[(I + 1000) % 3200]] = 1; }
+  __global__ void overrun(int* workspace, int* out) { out[I + 1] = workspace[(I + 1000) % 3200]; })");
+  rig.output("workspace", 12800);
+  rig.output("out", 12800);
+  const auto then = [&](const std::string& kernel) {
+    return rig.time({launch("indices", {100}, {32}, {"workspace", "out"}),
+                     launch(kernel, {100}, {32}, {"workspace", "out"})});
+  };
+  EXPECT_TRUE(std::holds_alternative<double>(then("gather")));
+  EXPECT_EQ(std::get<Fault>(then("overrun")).reason, Reason::OutOfBounds);
 }
 
 }  // namespace

@@ -59,8 +59,8 @@ std::string Rig::run(const std::vector<Step<int64_t>>& steps, double timeout_sec
   return fault ? text_of(*fault) : "pass";
 }
 
-std::variant<double, Fault> Rig::time(const Launch& step) {
-  const Launches launches{.steps = {step}};
+std::variant<double, Fault> Rig::time(const std::vector<Step<int64_t>>& steps) {
+  const Launches launches{.steps = steps};
   return device_->time({*std::get<0>(module_), launches, bindings_, 60});
 }
 

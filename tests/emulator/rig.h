@@ -41,7 +41,7 @@ class Rig {
   std::string run(const std::vector<Step<int64_t>>& steps, double timeout_seconds = 60);
   std::string run(const Launch& step) { return run(std::vector<Step<int64_t>>{step}); }
 
-  std::variant<double, Fault> time(const Launch& step);
+  std::variant<double, Fault> time(const std::vector<Step<int64_t>>& steps);
 
   // Binds memory that is never touched but by the kernel.
   Region bind(const std::string& name, size_t bytes, bool writable);

@@ -84,6 +84,10 @@ KernelStep<int64_t> admitted_step(KernelStep<int64_t> step, const Kernel& kernel
   if (const auto problem = find_launch_problem({.steps = {step}}, card, {{step.kernel, used}}))
     throw KernelFault(Reason::LaunchError, problem->cause);
 
+  constexpr int64_t kMostLocalBytes = 512 << 10;
+  if (kernel.local_bytes > kMostLocalBytes)
+    refuse(kernel, fmt::format("a thread has {} bytes of local memory, and the limit is {}",
+                               kernel.local_bytes, kMostLocalBytes));
   const Triple block = triple_of(step.block);
   if (const std::optional<Triple> most = declared(kernel, "maxntid"); most && block.count() > most->count())
     refuse(kernel, fmt::format("the block has {} threads, and its __launch_bounds__ allow {}", block.count(),

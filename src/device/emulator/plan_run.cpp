@@ -38,8 +38,8 @@ class PlanRun {
                    .address = binding.region.address,
                    .bytes = static_cast<uint64_t>(binding.region.bytes),
                    .writable = binding.writable,
-                   .is_result = name != "workspace"},
-                  {.unset = whole_ && !binding.defined, .races = races && binding.writable});
+                   .is_result = whole_ && name != "workspace"},
+                  {.unset = !binding.defined, .races = races && binding.writable});
     for (const Buffer& variable : program_.variables())
       memory_.add(variable, {.races = races && variable.writable});
     memory_.add(
@@ -87,7 +87,6 @@ class PlanRun {
                                  .data = arguments.data(),
                                  .writable = false},
                   .detect_races = whole_ && options_.detect_races,
-                  .detect_unset = whole_,
                   .overlaps = step.overlap,
                   .first_serial = next_serial_,
                   .previous_first_serial = previous_first_serial_,
@@ -116,10 +115,11 @@ class PlanRun {
     try {
       count = run_sample(launch, clusters);
     } catch (const KernelFault& fault) {
-      // It may have been led astray by what the blocks left out of an earlier launch did not write.
-      if (!left_out_ || !meter.read_writable() || fault.fault().reason == Reason::Timeout) throw;
+      // Blocks that were left out may have been meant to write, or to add to, what this one relied on.
+      const bool excused = launch.misled || (partial_sums_ && meter.read_writable());
+      if (!excused || fault.fault().reason == Reason::Timeout) throw;
     }
-    left_out_ |= count < launch.cluster_count();
+    partial_sums_ |= launch.kernel.communicates && count < launch.cluster_count();
     microseconds_ += meter.microseconds(launch, card_, count);
   }
 
@@ -133,7 +133,7 @@ class PlanRun {
   Pages grid_barrier_{kGridBarrierBytes};
   uint32_t next_serial_ = 0;
   uint32_t previous_first_serial_ = 0;
-  bool left_out_ = false;
+  bool partial_sums_ = false;
   double microseconds_ = 0;
 };
 

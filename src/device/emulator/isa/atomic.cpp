@@ -106,8 +106,7 @@ Update take_update(Decoder& decoder, ptx::Type type) {
 Word update_word(Warp& warp, const Op& op, Accessor& memory, int lane, Place place, int bytes,
                  const Update& update, Word first, Word second) {
   if (!memory.read(lane, place, bytes))
-    warp.fail(Reason::Uninitialized, op, lane,
-              "updates " + Accessor::describe(place, bytes) + ", which nothing has set");
+    warp.use_garbage(op, lane, "updates " + Accessor::describe(place, bytes) + ", which nothing has set");
   Word old = 0;
   std::memcpy(&old, place.data(), bytes);
   const Word updated = update(old, first, second) & low_bits(8 * bytes);

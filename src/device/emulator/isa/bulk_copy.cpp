@@ -154,7 +154,8 @@ class Transfer {
     const auto update = copy_.updates.find({type_.family, type_.bits});
     require(update != copy_.updates.end(), Reason::Unsupported,
             "reduces a type that the emulator does not model");
-    require(parcel.value == parcel.twin, Reason::Uninitialized, "reduces with a value that nothing has set");
+    if (parcel.value != parcel.twin)
+      warp_.use_garbage(op_, lane_, "reduces with a value that nothing has set");
     for (int at = 0, size = type_.bytes(); at < bytes; at += size) {
       uint64_t operand = 0;
       std::memcpy(&operand, &parcel.value[at], size);

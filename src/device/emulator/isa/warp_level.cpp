@@ -43,7 +43,6 @@ std::optional<int> source_lane(Shuffle mode, int lane, Word selector, Word limit
 
 // A lane that takes no part gives garbage.
 Word absent_value(Warp& warp, const Op& op) {
-  if (!warp.launch().detect_unset) return 0;
   warp.start_twins();
   std::string& note = warp.block().first_garbage;
   if (note.empty())

@@ -107,8 +107,8 @@ void Accessor::read_twin(int lane, Place place, int bytes, void* twin) {
 
 void Accessor::mark_garbage(int lane, Place place, int bytes, const void* twin) {
   if (place.buffer->is_result || !place.buffer->is_set)
-    warp_.fail(Reason::Uninitialized, op_, lane,
-               fmt::format("writes a value that nothing has set to {}", describe(place, bytes)));
+    return warp_.use_garbage(
+        op_, lane, fmt::format("writes a value that nothing has set to {}", describe(place, bytes)));
   for (int i = 0; i < bytes; ++i)
     if (place.data()[i] != static_cast<const uint8_t*>(twin)[i]) place.buffer->is_set[place.offset + i] = 0;
 }

@@ -46,7 +46,7 @@ Block::Block(Cluster& cluster, int rank)
                        .address = kSharedWindow + offset,
                        .bytes = static_cast<uint64_t>(size),
                        .data = storage_.data() + offset,
-                       .is_set = launch_.detect_unset ? storage_.data() + bytes + offset : nullptr,
+                       .is_set = storage_.data() + bytes + offset,
                        .history = history_ ? &*history_ : nullptr,
                        .history_offset = offset});
   };

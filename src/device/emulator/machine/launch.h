@@ -36,13 +36,13 @@ struct Launch {
   Buffer parameters;
 
   bool detect_races = false;
-  bool detect_unset = false;
   bool overlaps = false;               // it may start before the previous launch has ended
   uint32_t first_serial = 0;           // of its warps
   uint32_t previous_first_serial = 0;  // of the previous launch's
   Instant deadline;
 
   Meter* meter = nullptr;  // set for an estimate
+  bool misled = false;     // a sample has taken a branch or an address from garbage
 
   Releases releases;  // flags in global memory; a kernel that has any runs on one host thread
   std::atomic<uint32_t> mbarriers_made = 0;

@@ -51,7 +51,7 @@ Warp::Warp(Block& block, int index)
              .address = kLocalWindow,
              .bytes = static_cast<uint64_t>(kernel_.local_bytes),
              .data = frame_storage_.data(),
-             .is_set = launch_.detect_unset ? frame_storage_.data() + bytes : nullptr,
+             .is_set = frame_storage_.data() + bytes,
              .lane_stride = kernel_.local_bytes};
 }
 
@@ -83,6 +83,11 @@ void Warp::fail(Reason reason, const Op& op, int lane, std::string_view what) co
       fmt::format("{}: {} {}", kernel_.place_of(op), launch_.thread_name(order_.serial(), lane), what);
   if (reason == Reason::Uninitialized && !block_.first_garbage.empty()) detail += "; " + block_.first_garbage;
   throw KernelFault(reason, detail);
+}
+
+void Warp::use_garbage(const Op& op, int lane, std::string_view what) const {
+  if (!launch_.meter) fail(Reason::Uninitialized, op, lane, what);
+  launch_.misled = true;
 }
 
 void Warp::resume(uint64_t result) {
@@ -279,7 +284,7 @@ void Warp::require_set(const Op& op, Slot slot, Mask lanes, std::string_view use
   if (slot < 0) return;
   for (const int lane : EachLane(lanes))
     if (current_[slot][lane] != twins_[slot][lane])
-      fail(Reason::Uninitialized, op, lane, fmt::format("{} a value that nothing has set", use));
+      return use_garbage(op, lane, fmt::format("{} a value that nothing has set", use));
 }
 
 // A wgmma's result is there at once, but must not be used before a wait. Moves only rename it.

@@ -55,6 +55,9 @@ class Warp {
   void suspend(const Op& barrier) { suspended_at_ = &barrier; }
   [[noreturn]] void fail(Reason reason, const Op& op, int lane, std::string_view what) const;
 
+  // A fault, except in a sample, where the blocks that were left out may be the cause.
+  void use_garbage(const Op& op, int lane, std::string_view what) const;
+
   // Ends a suspension, and gives the barrier's outputs that value.
   void resume(uint64_t result);
 
