@@ -15,5 +15,6 @@ std::unique_ptr<Subcommand> make_show_command();
 std::unique_ptr<Subcommand> make_doctor_command();
 std::unique_ptr<Subcommand> make_worker_command();
 std::unique_ptr<Subcommand> make_compile_worker_command();
+std::unique_ptr<Subcommand> make_audit_worker_command();
 
 }  // namespace stoker

@@ -10,5 +10,6 @@ int main(int argc, char** argv) {
   commands.push_back(make_doctor_command());
   commands.push_back(make_worker_command());
   commands.push_back(make_compile_worker_command());
+  commands.push_back(make_audit_worker_command());
   return static_cast<int>(run_command_line(commands, argc, argv));
 }

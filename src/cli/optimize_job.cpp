@@ -6,6 +6,7 @@
 #include <random>
 
 #include "base/text.h"
+#include "cli/audit_worker.h"
 #include "cli/device_judge.h"
 #include "cli/optimize_paths.h"
 #include "compile/compilers.h"
@@ -94,6 +95,7 @@ void run_optimize_job(const OptimizeOptions& options, Instant deadline, RunMonit
   monitor.start(state, {.graph = graph, .tuning = tuning_of(options, spec, device, output)});
 
   DeviceJudge judge(spec, worker, *evaluator, *compiler);
+  ProcessAuditor auditor(spec, device);
   const SearchSetup setup{.graph = graph,
                           .compiler = *compiler,
                           .judge = judge,
@@ -102,6 +104,7 @@ void run_optimize_job(const OptimizeOptions& options, Instant deadline, RunMonit
                           .listener = monitor,
                           .starts = std::move(starts),
                           .model = models.setup(spec.source, graph, device),
+                          .auditor = !device.emulated && find_emulator() ? &auditor : nullptr,
                           .seed = state.seed};
   search(setup, {.deadline = deadline, .candidates = options.candidates.value_or(INT64_MAX)}, stop);
 }

@@ -7,7 +7,7 @@
 #include <cstdlib>
 
 #include "base/text.h"
-#include "llm/chat_client.h"
+#include "llm/client.h"
 
 namespace stoker {
 namespace {
@@ -70,7 +70,8 @@ Option positive_option(std::string names, std::optional<int64_t>& target, int64_
 std::vector<Option> model_options(ModelOptions& target) {
   Allowance& allowance = target.allowance;
   return {
-      text_option("--llm", "WHERE", target.llm, "Ask a model: openai, or a compatible server's URL"),
+      text_option("--llm", "WHERE", target.llm,
+                  "Ask a model: openai, anthropic, or a compatible server's URL"),
       text_option("--batch", "DIR", target.batch,
                   "Write requests to files here, and read the replies from files"),
       list_option("--model", "NAME", target.names,
@@ -95,8 +96,11 @@ Models::Models(ModelOptions options) : options_(std::move(options)) {
   if (!options_.prompts.empty()) prompts_ = Prompts(options_.prompts);
   if (!options_.batch.empty() && options_.names.empty()) options_.names = {kUnnamedModel};
   if (options_.llm.empty()) return;
-  for (const std::string& name : options_.names)
-    clients_.push_back(std::make_unique<ChatClient>(find_endpoint(options_.llm, name)));
+  for (const std::string& name : options_.names) {
+    Endpoint endpoint = find_endpoint(options_.llm, name);
+    endpoint.effort = options_.effort;
+    clients_.push_back(std::make_unique<Client>(std::move(endpoint)));
+  }
 }
 
 std::string Models::names() const { return join(options_.names, ", "); }

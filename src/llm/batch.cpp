@@ -9,7 +9,8 @@
 #include "base/error.h"
 #include "base/json.h"
 #include "base/text.h"
-#include "llm/chat_format.h"
+#include "llm/request.h"
+#include "llm/response.h"
 
 namespace stoker {
 namespace {
@@ -32,10 +33,12 @@ Json parse_line(const std::string& line) {
 Answer answer_of(Json entry) {
   Json& response = entry["response"];
   if (!response.is_object())
-    return read_chat_response({.status = 200, .body = dump_json({{"error", entry["error"]}})});
+    return read_response(Dialect::Chat, {.status = 200, .body = dump_json({{"error", entry["error"]}})});
   const Json& status = response["status_code"];
-  return read_chat_response(
-      {.status = status.is_number_integer() ? status.get<int>() : 200, .body = dump_json(response["body"])});
+  const int code = status.is_number_integer() ? status.get<int>() : 200;
+  const Json& body = response["body"];
+  return read_response(body.contains("output") ? Dialect::Responses : Dialect::Chat,
+                       {.status = code, .body = dump_json(body)});
 }
 
 std::set<Path> files_in(const Path& folder) {
@@ -67,11 +70,8 @@ bool BatchFolder::holds(int64_t number) const {
 
 void BatchFolder::add(const BatchRequest& request) const {
   const Prompt& prompt = request.prompt;
-  Json body{{"model", request.model},
-            {"messages", Json::array({{{"role", "system"}, {"content", prompt.system}},
-                                      {{"role", "user"}, {"content", prompt.user}}})}};
-  if (prompt.token_limit) body["max_completion_tokens"] = *prompt.token_limit;
-  if (!effort_.empty()) body["reasoning_effort"] = effort_;
+  const Json body = parse_json(request_body({.model = request.model, .effort = effort_}, prompt,
+                                            {.streams = false, .has_newer_limit_field = true}));
   const Json line{{"custom_id", name(request.number)},
                   {"method", "POST"},
                   {"url", "/v1/chat/completions"},

@@ -6,7 +6,9 @@
 #include <cctype>
 #include <memory>
 
+#include "base/clock.h"
 #include "base/error.h"
+#include "base/files.h"
 #include "base/text.h"
 
 namespace stoker {
@@ -14,6 +16,7 @@ namespace {
 
 constexpr size_t kMaxBodyBytes = size_t{128} << 20;  // a stream spends about 250 bytes on each token
 constexpr long kConnectSeconds = 30;
+constexpr double kPromptRefusalSeconds = 5;
 constexpr int kPollMs = 1000;
 
 template <auto Free>
@@ -101,12 +104,19 @@ HttpResponse http_post(const HttpRequest& request, const std::stop_token& stop) 
   set(CURLOPT_CONNECTTIMEOUT, kConnectSeconds);
   set(CURLOPT_TIMEOUT_MS, static_cast<long>(request.timeout_seconds * 1000));
   if (is_loopback(request.url)) set(CURLOPT_NOPROXY, "*");
+  // For a proxy with certificates of its own. libcurl leaves these variables to its callers.
+  for (const char* variable : {"SSL_CERT_FILE", "CURL_CA_BUNDLE"})
+    if (const auto bundle = environment_variable(variable)) set(CURLOPT_CAINFO, bundle->c_str());
 
+  const Instant begin = now();
   if (const CURLcode result = perform(transfer.get(), stop); result != CURLE_OK)
     response.error = curl_easy_strerror(result);
   long status = 0;
   curl_easy_getinfo(transfer.get(), CURLINFO_RESPONSE_CODE, &status);
   response.status = static_cast<int>(status);
+  curl_off_t sent = 0;
+  curl_easy_getinfo(transfer.get(), CURLINFO_SIZE_UPLOAD_T, &sent);
+  response.was_kept_waiting = sent > 0 && seconds_since(begin) > kPromptRefusalSeconds;
   return response;
 }
 
@@ -115,7 +125,9 @@ std::optional<Url> parse_url(const std::string& text) {
   if (curl_url_set(url.get(), CURLUPART_URL, text.c_str(), 0) != CURLUE_OK) return std::nullopt;
   const std::string scheme = url_part(url.get(), CURLUPART_SCHEME);
   if (scheme != "http" && scheme != "https") return std::nullopt;
-  return Url{.host = url_part(url.get(), CURLUPART_HOST), .path = url_part(url.get(), CURLUPART_PATH)};
+  return Url{.host = url_part(url.get(), CURLUPART_HOST),
+             .path = url_part(url.get(), CURLUPART_PATH),
+             .is_secure = scheme == "https"};
 }
 
 std::string with_path(const std::string& text, const std::string& path) {

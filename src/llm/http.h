@@ -20,14 +20,17 @@ struct HttpResponse {
   std::map<std::string, std::string> headers;  // by lower-case name
   std::string body;                            // as much as arrived
   std::string error;                           // why the transfer broke off, if it did
+  bool was_kept_waiting = false;  // long enough after the request went out for work to have been done on it
 };
 
-// Follows no redirect, so the headers reach only the host that was named. Any thread may call.
+// Follows no redirect, so the headers reach only the host that was named. Proxies are taken from the
+// environment as curl takes them, but never for this machine itself. Any thread may call.
 HttpResponse http_post(const HttpRequest& request, const std::stop_token& stop);
 
 struct Url {
   std::string host;
   std::string path;
+  bool is_secure = false;
 };
 
 // Nothing unless the text is an http or https URL.

@@ -32,15 +32,17 @@ struct Reply {
 };
 
 enum class Prospect : uint8_t {
-  Transient,  // the same request may work later
-  Request,    // this request never will, but another may
-  Final,      // none will: a wrong key, an unknown model, a spent quota
+  Transient,    // the same request may work later
+  Unreachable,  // as above, but nothing shows that a model is served there at all
+  Request,      // this request never will, but another may
+  Final,        // none will: a wrong key, an unknown model, a spent quota
 };
 
 struct ModelFailure {
   std::string message;
   Prospect prospect = Prospect::Transient;
   bool may_be_billed = false;  // the model had begun to work
+  double pause_seconds = 0;    // that the server has asked for
 };
 
 using Answer = std::variant<Reply, ModelFailure>;

@@ -155,8 +155,8 @@ Candidate* Catalog::find(RowId id) const {
 }
 
 Design* Catalog::find_design(RowId id) {
-  const auto found = std::ranges::find(designs_, id, &Design::id);
-  return found == designs_.end() ? nullptr : &*found;
+  const auto found = std::ranges::lower_bound(designs_, id, {}, &Design::id);
+  return found == designs_.end() || found->id != id ? nullptr : &*found;
 }
 
 Design Catalog::make_design(KernelFile file) const {

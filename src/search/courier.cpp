@@ -10,9 +10,11 @@
 namespace stoker {
 namespace {
 
-// In a row. A server that has never answered is most likely the wrong one; one that has may come back.
+// In a row. A server that has never shown a sign of a model is most likely the wrong one; others may come
+// back.
 constexpr int kFailuresBeforeAnyReply = 3;
 constexpr int kMostFailures = 50;
+constexpr double kLongestRequestedPauseSeconds = 3600;
 constexpr double kFirstPauseSeconds = 0.5;
 constexpr double kLongestPauseSeconds = 300;
 
@@ -90,14 +92,16 @@ class ServerCourier : public Courier {
     if (!failure_.empty() || (wave != wave_ && failure.prospect != Prospect::Final)) return;
     ++wave_;
     ++failures_;
+    const bool has_model = has_answered_ || failure.prospect == Prospect::Transient;
     if (failure.prospect == Prospect::Final ||
-        failures_ >= (has_answered_ ? kMostFailures : kFailuresBeforeAnyReply)) {
+        failures_ >= (has_model ? kMostFailures : kFailuresBeforeAnyReply)) {
       failure_ = failure.message;
       return;
     }
     if (failures_ == 1) listener_.note(fmt::format("{}; the model will be asked again", failure.message));
+    const double own_seconds = std::min(kLongestPauseSeconds, std::ldexp(kFirstPauseSeconds, failures_ - 1));
     quiet_until_ =
-        deadline_after(std::min(kLongestPauseSeconds, std::ldexp(kFirstPauseSeconds, failures_ - 1)));
+        deadline_after(std::max(own_seconds, std::min(failure.pause_seconds, kLongestRequestedPauseSeconds)));
   }
 
   const ModelSetup& setup_;

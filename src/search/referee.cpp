@@ -25,6 +25,8 @@ constexpr size_t kSurvivorsOneIn = 3;
 constexpr double kFinalStandardErrors = 2;
 constexpr double kSmallestFinalGain = 0.001;  // less is not worth a full check
 
+constexpr double kAuditPollSeconds = 0.02;
+
 const char* outcome_name(Outcome outcome) {
   if (outcome == Outcome::Unknown) return "unknown";
   return outcome == Outcome::Pass ? "pass" : "fail";
@@ -45,6 +47,7 @@ Referee::Referee(const SearchSetup& setup, Catalog& catalog, const Builder& buil
       judge_(setup.judge),
       evaluator_(setup.evaluator),
       listener_(setup.listener),
+      auditor_(setup.auditor),
       seed_(setup.seed) {
   for (const RowId id : journal_.champions()) {
     Candidate* candidate = catalog.find(id);
@@ -96,7 +99,14 @@ bool Referee::hold_match() {
   return true;
 }
 
-void Referee::play_off(Instant deadline, const std::stop_token& stop) {
+void Referee::tend_audit() {
+  if (audited_ != nullptr)
+    if (const std::optional<Verdict> verdict = auditor_->await(0)) take_audit(*verdict);
+  if (audited_ == nullptr) start_audit();
+}
+
+void Referee::play_off(const Deadlines& deadlines, const std::stop_token& stop) {
+  const Instant deadline = deadlines.timings;
   // Each further pass follows a refutation, and gives the next in line their turn.
   while (!stop.stop_requested() && (!champions_.empty() || catalog_.fastest() != nullptr)) {
     if (champions_.empty()) {
@@ -106,7 +116,9 @@ void Referee::play_off(Instant deadline, const std::stop_token& stop) {
     const std::vector<Candidate*> finalists = narrow(leaders(), deadline, stop);
     if (stop.stop_requested()) return;
     if (!hold_final(finalists) && has_time(deadline, check_seconds_)) continue;
-    if (time_afresh()) return;
+    tend_audit();
+    start_audit();
+    if (time_afresh() && finish_audit(deadlines.audit, stop)) return;
   }
 }
 
@@ -169,13 +181,17 @@ void Referee::publish() {
   listener_.publish({.file = champion()->file(),
                      .time_us = champion()->time_us,
                      .start_us = start_us_,
-                     .checked = checked_.at(champion())});
+                     .checked = checked_.at(champion()) + audit_words()});
 }
 
 // The outputs of timed launches are checked too, and can show what the full check did not.
 void Referee::dethrone(const Verdict& verdict) {
   Candidate& fallen = *champions_.back().candidate;
   refute(fallen, failure_of(verdict));
+  fall_back();
+}
+
+void Referee::fall_back() {
   std::erase_if(champions_, [](const Build& former) { return !former.candidate->passed(); });
   beaten_.clear();
   if (champions_.empty()) return listener_.withdraw();
@@ -280,6 +296,60 @@ bool Referee::time_afresh() {
   if (champions_.empty() || race({start_}).champion.verdict.outcome == Outcome::Fail) return false;
   publish();
   return true;
+}
+
+// Of the champion, in place of any other.
+void Referee::start_audit() {
+  if (auditor_ == nullptr || champions_.empty() || audits_.contains(champion()) || audited_ == champion())
+    return;
+  audited_ = champions_.back().candidate;
+  audit_seed_ = seed_ + static_cast<uint64_t>(journal_.check_count());
+  audit_begin_ = now();
+  auditor_->start(audited_->file(), audit_seed_);
+}
+
+void Referee::take_audit(const Verdict& verdict) {
+  Candidate& candidate = *std::exchange(audited_, nullptr);
+  audit_seconds_ = seconds_since(audit_begin_);
+  audits_[&candidate] = verdict;
+  journal_.add(CheckRecord{.candidate = candidate.id,
+                           .judge = "emulator",
+                           .seed = audit_seed_,
+                           .outcome = outcome_name(verdict.outcome),
+                           .detail = verdict.detail});
+  if (verdict.outcome == Outcome::Fail) {
+    const Failure failure = failure_of(verdict);
+    listener_.note(
+        fmt::format("the emulator refutes {} ({}): {}", describe(candidate), failure.reason, failure.detail));
+    // The GPU cannot see this fault, so it would pass the same code at every other setting too.
+    for (const auto& [setting, sibling] : candidate.design->candidates) {
+      const bool is_cleared = audits_.contains(sibling) && audits_.at(sibling).passed();
+      if (sibling->passed() && sibling->twin == nullptr && !is_cleared) catalog_.refute(*sibling, failure);
+    }
+  }
+  if (champions_.empty()) return;
+  if (champion()->passed()) return publish();
+  fall_back();
+}
+
+// False if the champion has fallen.
+bool Referee::finish_audit(Instant deadline, const std::stop_token& stop) {
+  const Candidate* winner = champion();
+  while (audited_ != nullptr && !audits_.contains(winner) && now() < deadline && !stop.stop_requested())
+    if (const std::optional<Verdict> verdict = auditor_->await(kAuditPollSeconds)) take_audit(*verdict);
+  return champion() == winner;
+}
+
+std::string Referee::audit_words() const {
+  if (auditor_ == nullptr) return "";
+  if (const auto found = audits_.find(champion()); found != audits_.end())
+    return found->second.passed() ? fmt::format("; the emulator passed it too ({})", found->second.detail)
+                                  : "; the emulator could not tell";
+  const bool has_cleared_sibling = std::ranges::any_of(audits_, [&](const auto& audit) {
+    return audit.first->design == champion()->design && audit.second.passed();
+  });
+  return has_cleared_sibling ? "; the emulator passed it only at other knob values"
+                             : "; the emulator had no time for it";
 }
 
 }  // namespace stoker

@@ -24,8 +24,20 @@ class Referee {
   // Returns whether it did.
   bool hold_match();
 
-  // Times the leaders in rounds until one is left or the deadline nears, and then times the champion afresh.
-  void play_off(Instant deadline, const std::stop_token& stop);
+  // Takes the verdict of an audit that has ended, and starts the champion's if it is due. Does not wait.
+  void tend_audit();
+
+  struct Deadlines {
+    Instant timings;
+    Instant audit;
+  };
+
+  // Times the leaders in rounds until one is left or the deadline nears, times the champion afresh, and waits
+  // for its audit.
+  void play_off(const Deadlines& deadlines, const std::stop_token& stop);
+
+  // How long an audit should take; 0 with no auditor.
+  double audit_seconds() const { return auditor_ == nullptr ? 0 : audit_seconds_; }
 
   // How long a whole play-off should take, by the checks and timings so far.
   double play_off_seconds() const;
@@ -49,6 +61,7 @@ class Referee {
   void crown(Candidate& candidate);
   void publish();
   void dethrone(const Verdict& verdict);
+  void fall_back();
   void refute(Candidate& candidate, const Failure& failure);
 
   Heat race(const std::vector<Candidate*>& others);
@@ -58,12 +71,18 @@ class Referee {
   bool hold_final(const std::vector<Candidate*>& finalists);
   bool time_afresh();
 
+  void start_audit();
+  void take_audit(const Verdict& verdict);
+  bool finish_audit(Instant deadline, const std::stop_token& stop);
+  std::string audit_words() const;
+
   Catalog& catalog_;
   Journal& journal_;
   const Builder& builder_;
   Judge& judge_;
   Evaluator& evaluator_;
   Listener& listener_;
+  Auditor* auditor_;
   uint64_t seed_;
 
   std::vector<Build> champions_;                     // the present one last
@@ -77,6 +96,12 @@ class Referee {
   double match_seconds_ = 0;
   double check_seconds_ = 0;
   double timing_seconds_ = 0;  // for one kernel, carefully
+
+  std::map<const Candidate*, Verdict> audits_;
+  Candidate* audited_ = nullptr;  // at present
+  uint64_t audit_seed_ = 0;
+  Instant audit_begin_ = now();
+  double audit_seconds_ = 4;  // a guess, until one has ended
 };
 
 }  // namespace stoker

@@ -33,6 +33,15 @@ constexpr double kCrossWeight = 0.45;
 
 std::string origin_of(const Exchange& exchange) { return fmt::format("reply-{}", exchange.request.id); }
 
+// As designs are stored, so that every message counts the lines of one text. A broken plan stays as it is.
+std::string normalized(const std::string& kernel) {
+  try {
+    return format_kernel_file(parse_kernel_file(kernel, ""));
+  } catch (const UserError&) {
+    return kernel;
+  }
+}
+
 bool is_usable(const Design* design) {
   return design != nullptr && design->best != nullptr && !design->is_discredited();
 }
@@ -60,6 +69,7 @@ void Rewriter::read_replies(int64_t room) {
 
   const int64_t catalog_limit = catalog_.size() + room;
   for (auto& [id, exchange] : ledger_.exchanges()) {
+    if (exchange.fate() >= Fate::Passed) reconsider(exchange);
     if (!exchange.reply || !exchange.is_open()) continue;
     if (exchange.reply->design == 0) {
       if (catalog_.size() < catalog_limit) read(exchange);
@@ -118,7 +128,7 @@ void Rewriter::read(Exchange& exchange) {
 
   const std::string origin = origin_of(exchange);
   try {
-    KernelFile file = parse_kernel_file(*reading.kernel, origin);
+    KernelFile file = parse_kernel_file(normalized(*reading.kernel), origin);
     Design* design = catalog_.find_design(file);
     // One of its own origin is left by a process that ended just here.
     if (design != nullptr && design->file.origin != origin) return settle(exchange, Fate::Repeat);
@@ -151,6 +161,17 @@ void Rewriter::judge(Exchange& exchange, Design& design) {
       !is_usable(current) || time_us < acceptance_limit_us(current->best->time_us, 0, kTemperature, random_);
   const double best_us = exchange.request.best_us;
   settle(exchange, best_us == 0 || time_us < kImprovingRatio * best_us ? Fate::Improved : Fate::Passed);
+}
+
+// An audit or a later check may refute every setting of a kernel that had passed.
+void Rewriter::reconsider(Exchange& exchange) {
+  ReplyRecord& reply = exchange.reply.value();
+  const Design* design = catalog_.find_design(reply.design);
+  if (design == nullptr || design->best != nullptr || design->opening() == nullptr ||
+      design->opening()->failure.empty())
+    return;
+  reply.gain = 0;
+  ledger_.settle(exchange, Fate::Refused);
 }
 
 void Rewriter::settle(Exchange& exchange, Fate fate) {
@@ -198,8 +219,7 @@ std::optional<Rewriter::Draft> Rewriter::draft_repair() {
     const Design* design = catalog_.find_design(reply.design);
     const Candidate* opening = design == nullptr ? nullptr : design->opening();
     if (fate != Fate::BrokenPlan && (opening == nullptr || opening->failure.empty())) continue;
-    // Messages count the lines of the text as the reply gave it.
-    Refusal refusal{.kernel = read_reply(reply.text, exchange.request.kernel).kernel.value_or(""),
+    Refusal refusal{.kernel = normalized(read_reply(reply.text, exchange.request.kernel).kernel.value_or("")),
                     .failure = {.reason = reply.fate, .detail = reply.problem}};
     if (opening != nullptr) refusal.failure = {.reason = opening->failure, .detail = design->first_failure};
     std::optional<Prompt> prompt = setup_.briefing.repair(refusal, catalog_);
@@ -254,6 +274,7 @@ const Candidate* Rewriter::parent_for(int64_t lineage) {
 
 // The fastest of a model's kernels that is neither the parent's own source nor derived from it.
 const Candidate* Rewriter::partner_for(const Candidate& parent) const {
+  if (parent.design->move == Move::Start) return nullptr;
   const auto derives = [&](const Design& child, const Design& source) {
     const Candidate* from = catalog_.find(child.parent);
     return child.move != Move::Rewrite && from != nullptr && from->design == &source;
@@ -271,13 +292,17 @@ const Candidate* Rewriter::partner_for(const Candidate& parent) const {
 
 Arm Rewriter::choose(const Candidate* parent, const Candidate* partner) const {
   const Briefing& briefing = setup_.briefing;
+  // Crosses have no directions, so two at once would be the same request.
+  const bool is_crossing = std::ranges::any_of(ledger_.exchanges(), [](const auto& entry) {
+    return entry.second.is_open() && entry.second.move() == Move::Cross;
+  });
   std::vector<Offer> offers;
   for (const ModelChoice& model : setup_.models) {
     if (parent != nullptr && briefing.has_room_for({parent}))
       offers.push_back(
           {{model.name, Move::Edit}, parent->design->move == Move::Start ? kEditOfALoweringWeight : 1});
     offers.push_back({{model.name, Move::Rewrite}});
-    if (partner != nullptr && briefing.has_room_for({parent, partner}))
+    if (partner != nullptr && !is_crossing && briefing.has_room_for({parent, partner}))
       offers.push_back({{model.name, Move::Cross}, kCrossWeight});
   }
 

@@ -50,6 +50,7 @@ class Rewriter {
 
   void read(Exchange& exchange);
   void judge(Exchange& exchange, Design& design);
+  void reconsider(Exchange& exchange);
   void settle(Exchange& exchange, Fate fate);
   void follow_request(const RequestRecord& request);
   void follow_fate(const Exchange& exchange);

@@ -16,6 +16,7 @@ constexpr double kPollSeconds = 0.02;  // for a reply, a stop or the deadline, w
 constexpr double kCheckpointSeconds = 5;
 constexpr double kPlayOffMargin = 1.3;
 constexpr double kMostPlayOffShare = 0.4;  // of the time
+constexpr double kMostAuditShare = 0.15;
 constexpr double kLeastPlayOffShare = 0.15;
 
 class Search {
@@ -39,6 +40,7 @@ class Search {
     for (const KernelFile& file : setup_.starts)
       if (catalog_.find_design(file) == nullptr) catalog_.add_design(file, Move::Start);
     while (true) {
+      referee_.tend_audit();
       propose();
       status_.ending = ending(stop);
       report();
@@ -52,7 +54,7 @@ class Search {
     save_checkpoint();
     report();
 
-    referee_.play_off(budget_.deadline, stop);
+    referee_.play_off({.timings = timings_deadline(), .audit = budget_.deadline}, stop);
     if (referee_.champion() == nullptr && !stop.stop_requested())
       throw EnvironmentError(why_nothing_passed());
     status_.finished = true;
@@ -88,8 +90,16 @@ class Search {
     return setup_.model->batch ? std::optional(Ending::Waiting) : std::nullopt;
   }
 
+  // The winner's audit comes after its timings.
+  Instant timings_deadline() const {
+    const std::chrono::duration<double> audit(referee_.audit_seconds());
+    return budget_.deadline -
+           std::chrono::duration_cast<Instant::duration>(
+               std::min<std::chrono::duration<double>>(audit, kMostAuditShare * (budget_.deadline - begin_)));
+  }
+
   bool is_time_for_play_off() const {
-    const double allowed_seconds = std::chrono::duration<double>(budget_.deadline - begin_).count();
+    const double allowed_seconds = std::chrono::duration<double>(timings_deadline() - begin_).count();
     // A reply that is paid for comes before the last per cent of the play-off.
     const double share = rewriter_ && rewriter_->is_screening() ? kLeastPlayOffShare : kMostPlayOffShare;
     const double reserve_seconds =

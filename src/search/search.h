@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/clock.h"
+#include "search/auditor.h"
 #include "search/judge.h"
 #include "search/listener.h"
 #include "search/model_setup.h"
@@ -26,6 +27,7 @@ struct SearchSetup {
   Listener& listener;
   std::vector<KernelFile> starts;  // the first is the yardstick: the user's kernel, or the best guess
   std::optional<ModelSetup> model;
+  Auditor* auditor = nullptr;
   uint64_t seed = 0;
 };
 

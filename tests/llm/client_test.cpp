@@ -4,8 +4,8 @@
 #include <future>
 
 #include "base/error.h"
-#include "llm/chat_client.h"
-#include "llm/chat_format.h"
+#include "llm/client.h"
+#include "llm/response.h"
 #include "llm/server/chat_server.h"
 
 namespace stoker {
@@ -18,15 +18,14 @@ bool holds(const std::string& text, const std::string& part) { return text.find(
 Answer ask(const ChatServer& server, const std::stop_token& stop = {}) {
   Endpoint endpoint = find_endpoint(server.url(), "tiny");
   endpoint.key = kKey;
-  return ChatClient(endpoint, {.first_pause_seconds = 0})
-      .ask({.system = "rules", .user = "a \"task\""}, stop);
+  return Client(endpoint, {.first_pause_seconds = 0}).ask({.system = "rules", .user = "a \"task\""}, stop);
 }
 
 ChatServer::Handler always(const std::string& response) {
   return [response](size_t, const ServedRequest&) { return response; };
 }
 
-TEST(ChatClient, SendsThePromptAndJoinsTheStream) {
+TEST(Client, SendsThePromptAndJoinsTheStream) {
   const std::string text =
       "A line with \"quotes\" and a \\ in it,\nand another that is long enough for two pieces.";
   const ChatServer server(always(streamed_reply(text)));
@@ -43,23 +42,23 @@ TEST(ChatClient, SendsThePromptAndJoinsTheStream) {
   EXPECT_PRED2(holds, request.body, R"({"role":"user","content":"a \"task\""})");
 }
 
-TEST(ChatClient, TriesAgainAfterATransientFault) {
+TEST(Client, TriesAgainAfterATransientFault) {
   const ChatServer server([](size_t number, const ServedRequest&) {
     if (number == 0) return http_response(429, "{}", "Retry-After: 0\r\n");
-    if (number == 1) return http_response(200, R"(data: {"choices": [{"delta": {"content": "broken"}}]})");
+    if (number == 1) return http_response(200, R"(data: {"error": {"code": 502}})");
     return streamed_reply("whole");
   });
   EXPECT_EQ(std::get<Reply>(ask(server)).text, "whole");
   EXPECT_EQ(server.requests().size(), 3);
 }
 
-TEST(ChatClient, GivesUpOnAServerThatKeepsFailing) {
+TEST(Client, GivesUpOnAServerThatKeepsFailing) {
   const ChatServer server(always(http_response(503, "<html>down</html>")));
   EXPECT_EQ(std::get<ModelFailure>(ask(server)).prospect, Prospect::Transient);
   EXPECT_EQ(server.requests().size(), RetryPolicy().attempts);
 }
 
-TEST(ChatClient, SaysAtOnceThatAKeyIsWrongAndNeverShowsIt) {
+TEST(Client, SaysAtOnceThatAKeyIsWrongAndNeverShowsIt) {
   const ChatServer server(
       always(http_response(401, std::string(R"({"error": {"message": "bad )") + kKey + "\"}}")));
   const auto failure = std::get<ModelFailure>(ask(server));
@@ -69,14 +68,14 @@ TEST(ChatClient, SaysAtOnceThatAKeyIsWrongAndNeverShowsIt) {
   EXPECT_EQ(server.requests().size(), 1);
 }
 
-TEST(ChatClient, FollowsNoRedirect) {
+TEST(Client, FollowsNoRedirect) {
   const ChatServer elsewhere(always(streamed_reply("here")));
   const ChatServer server(always(http_response(307, "", "Location: " + elsewhere.url() + "\r\n")));
   EXPECT_EQ(std::get<ModelFailure>(ask(server)).prospect, Prospect::Final);
   EXPECT_TRUE(elsewhere.requests().empty());
 }
 
-TEST(ChatClient, ReturnsOnAStopWhileTheServerIsSilent) {
+TEST(Client, ReturnsOnAStopWhileTheServerIsSilent) {
   std::stop_source stop;
   std::promise<void> returned;
   const ChatServer server([&](size_t, const ServedRequest&) {
@@ -88,17 +87,18 @@ TEST(ChatClient, ReturnsOnAStopWhileTheServerIsSilent) {
   returned.set_value();
 }
 
-TEST(ChatFormat, ReadsAnAnswerThatIsNotStreamed) {
-  const auto reply = std::get<Reply>(read_chat_response(
+TEST(Response, ReadsAnAnswerThatIsNotStreamed) {
+  const auto reply = std::get<Reply>(read_response(
+      Dialect::Chat,
       {.status = 200, .body = R"({"choices": [{"message": {"content": "half", "reasoning": "hm"},
                                                "finish_reason": "length"}]})"}));
   EXPECT_EQ(reply.text, "half");
   EXPECT_TRUE(reply.cut_off);
 }
 
-TEST(ChatFormat, TellsWhichFailuresAreWorthWaitingOut) {
+TEST(Response, TellsWhichFailuresAreWorthWaitingOut) {
   const auto prospect = [](int status, const std::string& body) {
-    return std::get<ModelFailure>(read_chat_response({.status = status, .body = body})).prospect;
+    return std::get<ModelFailure>(read_response(Dialect::Chat, {.status = status, .body = body})).prospect;
   };
   EXPECT_EQ(prospect(429, R"({"error": {"code": "rate_limit_exceeded"}})"), Prospect::Transient);
   EXPECT_EQ(prospect(429, R"({"error": {"code": "insufficient_quota"}})"), Prospect::Final);
@@ -108,7 +108,7 @@ TEST(ChatFormat, TellsWhichFailuresAreWorthWaitingOut) {
   EXPECT_EQ(prospect(200, std::string(100000, '[')), Prospect::Transient);
 }
 
-TEST(ChatFormat, SplitsEventsAtAnyLineEnd) {
+TEST(Response, SplitsEventsAtAnyLineEnd) {
   EXPECT_EQ(event_data(": ping\r\rdata:a\r\ndata:  b\r\n\r\nevent: x\ndata: c"),
             (std::vector<std::string>{"a\n b", "c"}));
 }
@@ -127,6 +127,7 @@ TEST(RetryPause, DoublesUnlessTheServerKnowsBetter) {
 TEST(Endpoint, CompletesThePathAndKeepsAProvidersKeyForIt) {
   setenv("OPENAI_API_KEY", kKey, 1);
   unsetenv("STOKER_API_KEY");
+  unsetenv("OPENAI_BASE_URL");
   EXPECT_EQ(find_endpoint("http://localhost:8000", "m").url, "http://localhost:8000/v1/chat/completions");
   EXPECT_EQ(find_endpoint("http://localhost/beta/openai/", "m").url,
             "http://localhost/beta/openai/chat/completions");

@@ -48,6 +48,50 @@ TEST(FindKernel, FindsNothingInAnAnswerThatIsUnfinished) {
   EXPECT_EQ(found_in("I cannot help with that."), "");
 }
 
+std::string edit(const std::string& find, const std::string& replacement) {
+  return "<<<<<<< SEARCH\n" + find + "\n=======\n" + replacement + "\n>>>>>>> REPLACE\n";
+}
+
+TEST(FindKernel, BlanksHostCodeAndKeepsTheLines) {
+  const std::string device =
+      kernel("k") + "struct Pair { int main; };\n__device__ int twice(int a) { return a << 1; }\n";
+  EXPECT_EQ(found_in(fenced(device + "void launch() {\n  k<<<1, 1>>>();\n}\nint main() { launch(); }\n")),
+            device + "\n\n\n\n");
+}
+
+TEST(FindKernel, TakesFencesThatShareALineAndAPlanThatComesLast) {
+  EXPECT_EQ(found_in("Here: ```cuda\n" + std::string(trim(kernel("k"))) + "```\nDone {}."), kernel("k"));
+  EXPECT_EQ(found_in(fenced("__global__ void k() {}\n") + "```json\n{\"launches\": []}\n```\n"), kernel("k"));
+}
+
+TEST(FindKernel, PrefersTheMarkedIdea) {
+  EXPECT_EQ(read_reply("Let me think.\n**Idea:** Split the rows.\n" + fenced(kernel("k")), "").idea,
+            "Split the rows.");
+}
+
+TEST(Edits, ForgiveSpacingAndApplyInOrder) {
+  const std::string shown = "\nint a = 1;\n  int b  =\n    2;\nint ab = 1;\n";
+  const Reading reading = read_reply(
+      fenced(edit("int b = 2;", "int b = 3;")) + edit("b = 3", "c = 4") + edit("int a = 1;", "int a;"),
+      shown);
+  EXPECT_EQ(reading.kernel, "\nint a;\n  int c = 4;\nint ab = 1;\n");
+}
+
+TEST(Edits, SayWhyTheyDoNotApply) {
+  const std::string shown = "int a = 1;\nint ab = 1;\n";
+  EXPECT_EQ(read_reply(edit("= 1;", "= 2;"), shown).problem,
+            "the text that begins `= 1;` is in several places in the kernel");
+  EXPECT_EQ(read_reply(edit("b = 1;", "b = 2;"), shown).problem,
+            "the text that begins `b = 1;` is not in the kernel");
+  EXPECT_FALSE(read_reply(edit("", "int c;"), shown).kernel);
+  EXPECT_TRUE(read_reply(edit("int a", "long a") + "<<<<<<< SEARCH\nint ab", shown).unfinished);
+}
+
+TEST(Edits, GiveWayToALaterFileAndAmendAnEarlierOne) {
+  EXPECT_EQ(found_in(edit("lost", "found") + fenced(kernel("k"))), kernel("k"));
+  EXPECT_EQ(found_in(fenced(kernel("k")) + "One slip:\n" + fenced(edit("void k(", "void j("))), kernel("j"));
+}
+
 std::string complaint_about(const std::string& file, const std::string& text) {
   const TemporaryDirectory folder;
   write_file_atomically(folder.path() / file, text);

@@ -1,2 +1,2 @@
-stoker_test(optimize stoker_kernel chat_server)
+stoker_test(optimize stoker_cli chat_server)
 add_dependencies(test_optimize stoker stoker-emulator)

@@ -149,6 +149,22 @@ TEST_F(Optimize, TakesARewriteFromAServer) {
   EXPECT_FALSE(holds(progress_ + try_read_file(path("run/journal.sqlite")).value(), kKey));
 }
 
+TEST_F(Optimize, GoesOnWithABatchThatHasMoved) {
+  const std::string slow =
+      write("slow.cu", kernel("if (i == 0) for (int j = 0; j < N; ++j) out[j] = a[j] + b[j];"));
+  const Json first =
+      summary({"--candidates", "2", "--from", slow, "--batch", "here", "--hint", "Spread it."});
+  EXPECT_EQ(first["ending"], "waiting");
+  EXPECT_PRED2(holds, read_text_file(path("here/requests/add-001.txt")), "Spread it.");
+
+  std::filesystem::rename(path("here"), path("there"));
+  write("there/replies/add-001.txt", "Idea: \033[2J\r\n```\r\n" + right_kernel() + "int main() {}\n```");
+  const Json second = summary({"--candidates", "2", "--from", slow, "--batch", "there"});
+  EXPECT_EQ(second["origin"], "reply-1");
+  EXPECT_EQ(second["model"]["improved"], 1);
+  EXPECT_FALSE(holds(progress_, "\033"));
+}
+
 TEST_F(Optimize, KeepsTheBestKernelOnCtrlC) {
   // The shell gives its process id to stoker, and the first request shows that a kernel has been written.
   const ChatServer server([&](size_t number, const ServedRequest&) {
@@ -177,7 +193,9 @@ TEST_F(Optimize, RefusesBadOptions) {
     expect_refusal({std::string("--time=") + time}, "--time: expected a time above zero");
   expect_refusal({"--candidates", "0"}, "--candidates: expected a whole number from 1");
   expect_refusal({"--model", "tiny"}, "need --llm");
-  expect_refusal({"--llm", "somewhere", "--model", "tiny"}, "--llm takes 'openai' or the URL");
+  expect_refusal({"--llm", "somewhere", "--model", "tiny"}, "--llm takes 'openai', 'anthropic' or the URL");
+  expect_refusal({"--batch", "b", "--max-cost", "5"}, "--max-cost needs --price");
+  expect_refusal({"--batch", "b", "--price", "$3,15"}, "--price: expected an amount");
   expect_refusal({"--from", "missing.cu"}, "missing.cu: cannot read it");
   expect_refusal({"--from", write("plan.cu", replace_all(right_kernel(), "\"b\"", "\"c\""))}, "plan.cu:");
 }

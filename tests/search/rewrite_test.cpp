@@ -1,5 +1,5 @@
 #include "base/text.h"
-#include "llm/chat_client.h"
+#include "llm/client.h"
 #include "llm/server/chat_server.h"
 #include "toy_run.h"
 
@@ -27,8 +27,8 @@ class RewriteTest : public ToyRun {
     const ChatServer server([&](size_t number, const ServedRequest&) {
       return number < replies.size() ? streamed_reply(replies[number]) : http_response(402, "no credit");
     });
-    ChatClient model(find_endpoint(server.url(), "tiny"));
-    run({toy_file("start", knobs)}, budget, &model);
+    Client model(find_endpoint(server.url(), "tiny"));
+    run({toy_file("start", knobs)}, budget, model_setup(&model));
     std::vector<std::string> bodies;
     for (const ServedRequest& request : server.requests()) bodies.push_back(request.body);
     return bodies;
@@ -74,6 +74,48 @@ TEST_F(RewriteTest, AsksForRepairsWithTheCause) {
   EXPECT_PRED2(holds, requests.at(2), "void subtle()");
   EXPECT_EQ(published, (std::vector<ToyKernel>{{"start"}, {"mended"}}));
   EXPECT_EQ(tally(Move::Repair).accepted, 1);
+}
+
+TEST_F(RewriteTest, AsksForARepairOfWhatOnlyTheAuditFinds) {
+  audits = true;
+  fault = [](const ToyKernel& k, Stage stage) {
+    return k.name == "racy" && stage == Stage::Audit ? std::optional(Reason::Race) : std::nullopt;
+  };
+  converse({answer("", toy_text("racy"))});
+  EXPECT_EQ(winner().name, "start");
+  EXPECT_PRED2(holds, converse({}).at(0), "`race`");
+  EXPECT_EQ(status.replies.passed, 0);
+}
+
+TEST_F(RewriteTest, StaysWithinItsTokensWithRequestsInFlight) {
+  const ChatServer server([](size_t, const ServedRequest&) {
+    return http_response(200, R"({"choices": [{"message": {"content": "No."}}],
+                                  "usage": {"prompt_tokens": 6000, "completion_tokens": 4000}})");
+  });
+  Client model(find_endpoint(server.url(), "tiny"));
+  ModelSetup setup = model_setup(&model);
+  setup.requests = 8;
+  setup.allowance = {.tokens = 45000, .reply_tokens = 4000};
+  for (int command = 0; command < 2; ++command) {
+    run({toy_file("start")}, {}, setup);
+    EXPECT_EQ(status.replies.input_tokens + status.replies.output_tokens, 40000);
+    EXPECT_PRED2(holds, status.model_failure, "--max-tokens");
+  }
+  EXPECT_EQ(server.requests().size(), 4);
+  EXPECT_PRED2(holds, server.requests().at(0).body, R"("max_tokens":4000)");
+}
+
+TEST_F(RewriteTest, HoldsABrokenStreamAgainstItsCost) {
+  const ChatServer server([](size_t, const ServedRequest&) {
+    return http_response(200, R"(data: {"choices": [{"delta": {"content": "Half"}}]})");
+  });
+  Client model(find_endpoint(server.url(), "tiny"));
+  ModelSetup setup = model_setup(&model);
+  setup.models[0].price = {.output = 1000};
+  setup.allowance = {.cost = 1.5, .reply_tokens = 1000};
+  run({toy_file("start")}, {}, setup);
+  EXPECT_EQ(server.requests().size(), 1);
+  EXPECT_PRED2(holds, status.model_failure, "--max-cost");
 }
 
 TEST_F(RewriteTest, GivesUpOnAnIdeaAfterTwoRepairs) {

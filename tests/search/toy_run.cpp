@@ -50,21 +50,30 @@ KernelFile toy_file(const std::string& name, const Constants& knobs, const std::
   return parse_kernel_file(toy_text(name, knobs, condition), name);
 }
 
-void ToyRun::run(std::vector<KernelFile> starts, const SearchBudget& budget, Model* model) {
+void ToyRun::run(std::vector<KernelFile> starts, const SearchBudget& budget,
+                 std::optional<ModelSetup> model) {
   const Graph graph{.name = "toy"};
   Journal journal = open_journal();
-  SearchSetup setup{.graph = graph,
-                    .compiler = *this,
-                    .judge = *this,
-                    .evaluator = *this,
-                    .journal = journal,
-                    .listener = *this,
-                    .starts = std::move(starts),
-                    .seed = seed};
-  if (model != nullptr)
-    setup.model.emplace(ModelSetup{.models = {{.name = "tiny", .client = model}},
-                                   .briefing = Briefing({}, {.spec_source = "def toy(): ..."}, graph, card)});
+  const SearchSetup setup{.graph = graph,
+                          .compiler = *this,
+                          .judge = *this,
+                          .evaluator = *this,
+                          .journal = journal,
+                          .listener = *this,
+                          .starts = std::move(starts),
+                          .model = std::move(model),
+                          .auditor = audits ? static_cast<Auditor*>(this) : nullptr,
+                          .seed = seed};
   search(setup, budget, stop.get_token());
+}
+
+ModelSetup ToyRun::model_setup(Model* client, BriefingOptions options) const {
+  return {.models = {{.name = "tiny", .client = client}},
+          .briefing = Briefing({}, std::move(options), {.name = "toy"}, card)};
+}
+
+void ToyRun::start(const KernelFile& file, uint64_t /*audit_seed*/) {
+  audit_ = visit(kernel_of(file), Stage::Audit);
 }
 
 int ToyRun::count(const ToyKernel& kernel, Stage stage) const {

@@ -29,12 +29,21 @@ struct ToyKernel {
   double operator[](const std::string& knob) const { return static_cast<double>(knobs.at(knob)); }
 };
 
-enum class Stage : uint8_t { Screen, QuickTiming, FullCheck, CarefulTiming };
+enum class Stage : uint8_t { Screen, QuickTiming, FullCheck, CarefulTiming, Audit };
 
-class ToyRun : public testing::Test, public Listener, private Compiler, private Judge, private Evaluator {
+class ToyRun : public testing::Test,
+               public Listener,
+               private Compiler,
+               private Judge,
+               private Evaluator,
+               private Auditor {
  protected:
   // Each call goes on from the journal of the one before.
-  void run(std::vector<KernelFile> starts, const SearchBudget& budget = {}, Model* model = nullptr);
+  void run(std::vector<KernelFile> starts, const SearchBudget& budget = {},
+           std::optional<ModelSetup> model = {});
+
+  // With one model, and one request at a time.
+  ModelSetup model_setup(Model* client, BriefingOptions options = {.spec_source = "def toy(): ..."}) const;
 
   ToyKernel winner() const { return published.back(); }
   int count(const ToyKernel& kernel, Stage stage) const;
@@ -46,6 +55,7 @@ class ToyRun : public testing::Test, public Listener, private Compiler, private 
     return std::nullopt;
   };
   double quick_noise = 0;  // the relative deviation of a quick timing; a careful one has a fifth of it
+  bool audits = false;
   uint64_t seed = 1;
   DeviceInfo card = usual_card("sm_90a");
   std::stop_source stop;
@@ -74,9 +84,14 @@ class ToyRun : public testing::Test, public Listener, private Compiler, private 
   Verdict check(const Program& program, Depth depth, uint64_t check_seed) override;
   std::vector<Timing> time(const std::vector<const Program*>& programs,
                            const TimingOptions& options) override;
+
+  void start(const KernelFile& file, uint64_t audit_seed) override;
+  std::optional<Verdict> await(double /*seconds*/) override { return std::exchange(audit_, std::nullopt); }
+
   Verdict visit(const ToyKernel& kernel, Stage stage);
 
   TemporaryDirectory folder_;
+  std::optional<Verdict> audit_;
   Random noise_{7};
 };
 

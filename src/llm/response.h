@@ -1,6 +1,6 @@
 #pragma once
 
-// OpenAI's Chat Completions format, as its many servers speak it.
+// What servers answer, in each dialect.
 
 #include <string>
 #include <string_view>
@@ -12,10 +12,11 @@
 
 namespace stoker {
 
-std::string chat_request_body(const Endpoint& endpoint, const Prompt& prompt);
+// Opens the message of that failure.
+inline constexpr std::string_view kKeyRefused = "the key was refused";
 
 // Takes a stream of events or, from a server that does not stream, one JSON value.
-Answer read_chat_response(const HttpResponse& response);
+Answer read_response(Dialect dialect, const HttpResponse& response);
 
 // The data of each server-sent event.
 std::vector<std::string> event_data(std::string_view stream);

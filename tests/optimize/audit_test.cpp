@@ -1,0 +1,42 @@
+#include <gtest/gtest.h>
+
+#include "base/text.h"
+#include "cli/audit_worker.h"
+
+namespace stoker {
+namespace {
+
+constexpr double kPatienceSeconds = 300;
+
+constexpr const char* kKernel = R"cu(/* stoker
+{"format": 1, "launches": [{"kernel": "flip", "grid": [1], "block": ["N"], "args": ["x", "out"]}]}
+*/
+__global__ void flip(const float* x, float* out) {
+  __shared__ float held[N];
+  held[threadIdx.x] = x[threadIdx.x];
+  __syncthreads();
+  out[threadIdx.x] = held[N - 1 - threadIdx.x];
+}
+)cu";
+
+TEST(ProcessAuditor, FindsARaceAndDropsAnAuditForTheNext) {
+  const TemporaryDirectory folder;
+  write_file_atomically(folder.path() / "flip.py",
+                        "N = 8\ndef flip(x: 'f32[N]') -> 'f32[N]':\n    return x[::-1]\n");
+  const Spec spec = trace_spec({.path = folder.path() / "flip.py", .dims = {{"N", 64}}});
+  const KernelFile right = parse_kernel_file(kKernel, "right");
+  const KernelFile racy = parse_kernel_file(replace_all(kKernel, "__syncthreads();", ""), "racy");
+  ProcessAuditor auditor(spec, usual_card("sm_90a"), executable_path().parent_path() / "stoker");
+
+  auditor.start(racy, 1);
+  auditor.start(right, 1);
+  EXPECT_TRUE(auditor.await(kPatienceSeconds).value_or(Verdict()).passed());
+  EXPECT_FALSE(auditor.await(0));
+
+  auditor.start(racy, 1);
+  const Verdict verdict = auditor.await(kPatienceSeconds).value_or(Verdict());
+  EXPECT_EQ(verdict.outcome, Outcome::Fail) << verdict.detail;
+}
+
+}  // namespace
+}  // namespace stoker
