@@ -4,6 +4,14 @@
 #include "cli/smaller_dims.h"
 
 namespace stoker {
+namespace {
+
+Verdict with_reference(Verdict verdict, const Graph& graph) {
+  if (verdict.passed() && graph.untraced) verdict.detail += "; " + describe_untraced(graph);
+  return verdict;
+}
+
+}  // namespace
 
 Verdict DeviceJudge::judge(const KernelFile& file, const Program& program, Depth depth, uint64_t seed) {
   const DeviceInfo& device = worker_.device();
@@ -13,13 +21,14 @@ Verdict DeviceJudge::judge(const KernelFile& file, const Program& program, Depth
     if (auto reduced =
             check_at_smaller_dims({file, spec_, program, none_kept, worker_, device, compiler_, seed})) {
       if (reduced->verdict.passed()) reduced->verdict.detail.insert(0, "reduced, on the emulator: ");
-      return reduced->verdict;
+      return with_reference(reduced->verdict, spec_.graph);
     }
   }
   Verdict verdict = evaluator_.check(program, depth, seed);
   if (verdict.passed())
-    verdict.detail = device.emulated ? "every input family, on the emulator" : "every input family";
-  return verdict;
+    verdict.detail = (device.emulated ? "every input family, on the emulator" : "every input family") +
+                     (verdict.detail.empty() ? "" : ", but " + verdict.detail);
+  return with_reference(verdict, spec_.graph);
 }
 
 }  // namespace stoker

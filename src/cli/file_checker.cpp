@@ -94,6 +94,7 @@ Checked FileChecker::check(const std::string& path) {
     const Subject subject = load_subject(path, options_.spec, options_.shared.dims);
     warn_once(subject.spec.warnings);
     result.dims = subject.spec.graph.dim_values();
+    result.traced = !subject.spec.graph.untraced;
     if (subject.outdated)
       result.verdict = *subject.outdated;
     else
@@ -139,6 +140,7 @@ void FileChecker::judge(const Subject& subject, Checked& checked) {
   } else {
     result.verdict = evaluator->check(timeable.program, Depth::Full, seed_);
   }
+  if (subject.spec.graph.untraced) add_note(result.verdict, describe_untraced(subject.spec.graph));
   excuse_smaller_device(result.verdict, worker.device(), target.sm_count);
   if (result.verdict.passed() && options_.max_slowdown) compare_speed(subject, *evaluator, timeable, result);
   if (result.verdict.passed() && result.reduced && options_.strict) {

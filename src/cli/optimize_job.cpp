@@ -63,9 +63,11 @@ void run_optimize_job(const OptimizeOptions& options, Instant deadline, RunMonit
   auto workers = std::async(std::launch::async, start_workers, device_request);
   SpecRequest spec_request = parse_spec_argument(options.spec);
   spec_request.dims = options.shared.dims;
+  spec_request.allow_untraced = !options.llm.empty() || !starts.empty();
   const Spec spec = trace_spec(spec_request);
   const Graph& graph = spec.graph;
   for (const std::string& warning : spec.warnings) monitor.note("warning: " + warning);
+  if (graph.untraced) monitor.note(describe_untraced(graph));
 
   const std::string name = options.name.empty() ? graph.name : options.name;
   check_export_name(name);
@@ -74,7 +76,8 @@ void run_optimize_job(const OptimizeOptions& options, Instant deadline, RunMonit
   const std::unique_ptr<Evaluator> evaluator = worker.evaluator(spec.graph_json);
   const DeviceInfo& device = evaluator->device();
   const std::unique_ptr<Compiler> compiler = make_compiler_pool();
-  for (KernelFile& file : lower(graph, device)) starts.push_back(std::move(file));
+  if (!graph.untraced)
+    for (KernelFile& file : lower(graph, device)) starts.push_back(std::move(file));
 
   const Path run = run_folder(options, name, output);
   Journal journal(run, {.op = graph.name,

@@ -118,7 +118,9 @@ std::optional<ReducedVerdict> check_at_smaller_dims(const ReducedCheck& check) {
     // A static_assert is one more way to say where a kernel is valid.
     if (choice.ragged && !attempt.ran) continue;
     if (!attempt.found.verdict.passed()) return weigh_failure(std::move(attempt), choice, check);
-    (choice.every_family ? in_full : in_part).push_back(describe(choice, check.device.sm_count));
+    const std::string& caveat = attempt.found.verdict.detail;
+    (choice.every_family ? in_full : in_part)
+        .push_back(describe(choice, check.device.sm_count) + (caveat.empty() ? "" : " (but " + caveat + ")"));
     if (choice.every_family) result = std::move(attempt.found);
   }
   std::vector<std::string> parts{"every input family ran at " + join(in_full, ", and at ")};

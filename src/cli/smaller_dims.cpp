@@ -48,6 +48,9 @@ bool counts_batches(const std::string& name, const Graph& graph) {
 // too.
 bool is_looped_over(const std::string& name, const Graph& graph) {
   Shape loops;
+  if (graph.untraced)
+    for (const Tensor& input : graph.inputs)
+      if (!input.shape.empty()) loops.push_back(input.shape.back());
   for (const Node& node : graph.nodes) {
     if (node.op == Op::Contract) {
       const Shape all = contraction_loops(graph, node);

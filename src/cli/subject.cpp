@@ -107,6 +107,7 @@ Subject load_subject(const std::string& path, const std::string& spec, const Con
   const std::optional<Tuning>& tuning = subject.file.tuning;
   SpecRequest request = spec.empty() ? recorded_spec(subject.file) : parse_spec_argument(spec);
   request.dims = set;
+  request.allow_untraced = true;
   if (tuning) request.dims.insert(tuning->set.begin(), tuning->set.end());
   subject.spec = trace_spec(request);
   if (!tuning) return subject;

@@ -66,6 +66,13 @@ struct Dim {
   std::string formula;   // how, where it is derived and a formula can say it
 };
 
+// A spec that runs on NumPy but cannot be traced. Its function is the reference.
+struct Untraced {
+  std::string path;
+  std::string request;  // JSON, which tells the tracer's Python how to run it
+  std::string cause;    // "spec.py:7: cannot trace np.fft.rfft"
+};
+
 struct Graph {
   std::string name;
   std::string summary;  // the first line of the op's or the file's docstring
@@ -73,7 +80,8 @@ struct Graph {
   std::vector<std::string> conditions;  // C expressions over the dims, under which the sizes' formulas hold
   std::vector<Tensor> inputs;
   std::vector<Tensor> outputs;
-  std::vector<Node> nodes;  // each is used by some output
+  std::vector<Node> nodes;           // each is used by some output
+  std::optional<Untraced> untraced;  // if set, there are no nodes, and each tensor's is -1
 
   Constants dim_values() const;
 };

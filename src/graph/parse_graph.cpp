@@ -81,6 +81,8 @@ Graph read_graph(const Json& json) {
   for (const Json& dim : json.at("dims"))
     graph.dims.push_back(
         {dim.at("name"), dim.at("value"), dim.value("derived", false), dim.value("formula", "")});
+  if (const auto found = json.find("untraced"); found != json.end())
+    graph.untraced = Untraced{found->at("path"), dump_json(found->at("request")), found->at("cause")};
   const Constants dims = graph.dim_values();
   for (const Json& input : json.at("inputs")) graph.inputs.push_back(read_tensor(input, dims));
   for (const Json& output : json.at("outputs")) graph.outputs.push_back(read_tensor(output, dims));

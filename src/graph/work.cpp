@@ -28,9 +28,17 @@ std::vector<double> needed_elements(const Graph& graph) {
   return needed;
 }
 
+Work traffic_alone(const Graph& graph) {
+  Work work;
+  for (const std::vector<Tensor>* tensors : {&graph.inputs, &graph.outputs})
+    for (const Tensor& tensor : *tensors) work.bytes += static_cast<double>(tensor.bytes());
+  return work;
+}
+
 }  // namespace
 
 Work count_work(const Graph& graph) {
+  if (graph.untraced) return traffic_alone(graph);
   const std::vector<double> needed = needed_elements(graph);
   Work work;
   bool any_float = false;

@@ -68,6 +68,7 @@ Json result_json(const CheckResult& result) {
             {"detail", verdict.detail},
             {"dims", result.dims},
             {"coverage", result.reduced ? "reduced" : "full"},
+            {"reference", result.traced ? "graph" : "function"},
             {"device", result.device},
             {"emulated", result.emulated},
             {"seed", result.seed},

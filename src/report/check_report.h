@@ -27,6 +27,7 @@ struct CheckResult {
   bool bad_input = false;  // the verdict is Unknown, and its detail is the error
   Constants dims;          // those really checked
   bool reduced = false;
+  bool traced = true;  // false where the spec's own function was the reference
   std::string device;  // empty if none was reached
   bool emulated = false;
   uint64_t seed = 0;

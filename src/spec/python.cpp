@@ -22,41 +22,10 @@ constexpr int64_t kMostSeconds = 86400;
 // Python reports its own deadline, with the line. Ours is for a spec that is stuck outside the interpreter.
 constexpr int64_t kGraceSeconds = 10;
 
-int64_t allowed_seconds() {
-  const std::optional<std::string> given = environment_variable("STOKER_TRACE_SECONDS");
-  if (!given) return kUsualSeconds;
-  const int64_t seconds = parse_integer(*given).value_or(0);
-  if (seconds < 1 || seconds > kMostSeconds)
-    throw UserError(fmt::format("STOKER_TRACE_SECONDS must be from 1 to {}, not '{}'", kMostSeconds, *given));
-  return seconds;
-}
-
 void unpack_tracer(const Path& folder) {
   for (const EmbeddedFile& file : tracer_files())
     if (try_read_file(folder / file.name) != file.text) write_file_atomically(folder / file.name, file.text);
 }
-
-// The tracer's files on disk. In the cache, Python keeps their bytecode from one run to the next.
-class TracerFolder {
- public:
-  TracerFolder() {
-    std::string all;
-    for (const EmbeddedFile& file : tracer_files()) all.append(file.name).append(file.text);
-    try {
-      path_ = cache_directory() / "tracer" / content_hash(all).substr(0, 16);
-      unpack_tracer(path_);
-    } catch (const EnvironmentError&) {
-      path_ = temporary_.emplace().path();
-      unpack_tracer(path_);
-    }
-  }
-
-  const Path& path() const { return path_; }
-
- private:
-  std::optional<TemporaryDirectory> temporary_;
-  Path path_;
-};
 
 [[noreturn]] void refuse_python(const std::string& cause) {
   throw EnvironmentError(
@@ -67,20 +36,46 @@ class TracerFolder {
 
 Finished run_tracer(const Path& spec, const std::string& question, int64_t seconds) {
   const TracerFolder folder;
-  // A fixed hash seed keeps the order of a spec's sets, and so the graph, the same in every run.
-  const Command command{.arguments = {python_program(), folder.path(), spec},
-                        .environment = {{"PYTHONHASHSEED", "0"},
-                                        {"PYTHONUTF8", "1"},
-                                        {"OPENBLAS_NUM_THREADS", "1"},
-                                        {"PYTHONDONTWRITEBYTECODE", ""}}};
   try {
-    return run_process(command, question, deadline_after(static_cast<double>(seconds + kGraceSeconds)));
+    return run_process(folder.command({spec}), question,
+                       deadline_after(static_cast<double>(seconds + kGraceSeconds)));
   } catch (const EnvironmentError& error) {
     refuse_python(error.what());
   }
 }
 
 }  // namespace
+
+TracerFolder::TracerFolder() {
+  std::string all;
+  for (const EmbeddedFile& file : tracer_files()) all.append(file.name).append(file.text);
+  try {
+    path_ = cache_directory() / "tracer" / content_hash(all).substr(0, 16);
+    unpack_tracer(path_);
+  } catch (const EnvironmentError&) {
+    path_ = temporary_.emplace().path();
+    unpack_tracer(path_);
+  }
+}
+
+// A fixed hash seed keeps the order of a spec's sets, and so the graph, the same in every run.
+Command TracerFolder::command(std::vector<std::string> arguments) const {
+  arguments.insert(arguments.begin(), {python_program(), path_});
+  return {.arguments = std::move(arguments),
+          .environment = {{"PYTHONHASHSEED", "0"},
+                          {"PYTHONUTF8", "1"},
+                          {"OPENBLAS_NUM_THREADS", "1"},
+                          {"PYTHONDONTWRITEBYTECODE", ""}}};
+}
+
+int64_t seconds_from_variable(const char* name, int64_t usual) {
+  const std::optional<std::string> given = environment_variable(name);
+  if (!given) return usual;
+  const int64_t seconds = parse_integer(*given).value_or(0);
+  if (seconds < 1 || seconds > kMostSeconds)
+    throw UserError(fmt::format("{} must be from 1 to {}, not '{}'", name, kMostSeconds, *given));
+  return seconds;
+}
 
 std::string python_program() {
   if (const std::optional<std::string> chosen = environment_variable("STOKER_PYTHON")) return *chosen;
@@ -89,7 +84,7 @@ std::string python_program() {
 }
 
 Json ask_tracer(const SpecRequest& request, const std::string& source, Json question) {
-  const int64_t seconds = allowed_seconds();
+  const int64_t seconds = seconds_from_variable("STOKER_TRACE_SECONDS", kUsualSeconds);
   question["source"] = source;
   question["function"] = request.function;
   question["dims"] = request.dims;

@@ -3,9 +3,26 @@
 // Runs the embedded Python tracer. src/spec/python/stoker_trace/main.py describes what it reads and writes.
 
 #include "base/json_fwd.h"
+#include "base/process.h"
 #include "spec/trace.h"
 
 namespace stoker {
+
+// The tracer's files on disk. In the cache, Python keeps their bytecode from one run to the next.
+class TracerFolder {
+ public:
+  TracerFolder();
+
+  // Good while this object lives.
+  Command command(std::vector<std::string> arguments) const;
+
+ private:
+  std::optional<TemporaryDirectory> temporary_;
+  Path path_;
+};
+
+// A time limit from the environment. Throws UserError if it is no number of seconds.
+int64_t seconds_from_variable(const char* name, int64_t usual);
 
 // $STOKER_PYTHON, else that of the project's .venv, else python3.
 std::string python_program();

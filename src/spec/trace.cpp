@@ -17,12 +17,19 @@ SpecRequest parse_spec_argument(const std::string& argument) {
 
 Spec trace_spec(const SpecRequest& request) {
   Spec spec{.request = request, .source = read_text_file(request.path)};
-  const Json reply = ask_tracer(request, spec.source, Json::object());
+  const Json reply = ask_tracer(request, spec.source, {{"allow_untraced", request.allow_untraced}});
   spec.graph_json = dump_json(reply.at("graph"));
   spec.graph = parse_graph(spec.graph_json);
   for (const Json& warning : reply.at("warnings"))
     spec.warnings.push_back(printable(warning.get<std::string>()));
   return spec;
+}
+
+std::string describe_untraced(const Graph& graph) {
+  if (!graph.untraced) return "";
+  return printable(
+      "the reference is the spec's own function, with a tolerance from runs in lower precision (" +
+      graph.untraced->cause + ")");
 }
 
 }  // namespace stoker

@@ -10,8 +10,9 @@ namespace stoker {
 
 struct SpecRequest {
   Path path;
-  std::string function;  // empty for the last annotated one
-  Constants dims;        // --set
+  std::string function;         // empty for the last annotated one
+  Constants dims;               // --set
+  bool allow_untraced = false;  // gives a graph with no nodes where the trace would fail
 };
 
 // Splits "file.py:function".
@@ -27,5 +28,8 @@ struct Spec {
 
 // Runs the spec in a child Python. Throws UserError if the spec is at fault, EnvironmentError if Python is.
 Spec trace_spec(const SpecRequest& request);
+
+// For a result's account of its check: how an untraced spec's differs. Empty for a traced one.
+std::string describe_untraced(const Graph& graph);
 
 }  // namespace stoker

@@ -37,7 +37,10 @@ Cases::Cases(const Graph& graph, const Families& families, Machine& machine)
   most_brief_ = std::clamp<int64_t>(kBriefBytes / case_bytes_, 1, kMostBrief);
   most_long_ =
       std::clamp<int64_t>((on_host ? kHostBytes : free / 3) / case_bytes_, on_host ? 1 : 2, kMostLong);
-  reference_.emplace(graph, machine, on_host ? kHostScratchBytes : std::min(kGpuScratchBytes, free / 8));
+  if (graph.untraced)
+    function_.emplace(graph, machine);
+  else
+    reference_.emplace(graph, machine, on_host ? kHostScratchBytes : std::min(kGpuScratchBytes, free / 8));
 }
 
 const Case& Cases::get(const Trial& trial, Keep keep) {
@@ -81,7 +84,8 @@ Case Cases::make(const Trial& trial, uint64_t address) {
   for (const Tensor& output : graph_.outputs) made.outputs.push_back({take(output.count() * kCellBytes)});
 
   if (fill(made) || families_[trial.family].traits.repetitive) return made;
-  const bool strayed = made.stray.has_value();
+  if (made.refusal && trial.family == 0) return made;
+  const bool strayed = !made.is_usable();
   if (!strayed && open_at_any_scale_.contains(trial.family)) return made;
   for (const double shrink : {1.0 / 4, 1.0 / 16, 1.0 / 64, 1.0 / 256}) {
     made.shrink = shrink;
@@ -121,12 +125,17 @@ bool Cases::fill(Case& made) {
     planted[k].squares += seen.squares;
     planted[k].checksum += seen.checksum;
   };
-  made.stray = reference_->evaluate(made.inputs, families_[made.trial.family].traits, seal);
+  if (function_)
+    made.refusal = function_->evaluate(made.inputs, made.trial.seed, made.trial.family == 0, seal);
+  else if (reference_)
+    made.stray = reference_->evaluate(made.inputs, families_[made.trial.family].traits, seal);
   for (size_t k = 0; k < planted.size(); ++k) {
     made.outputs[k].checksum = planted[k].checksum;
     made.outputs[k].sharp = planted[k].wrong > 0 || rules::is_too_noisy(planted[k]);
+    // Nothing is known of what a function does with the elements that it leaves open.
+    if (function_ && planted[k].open > planted[k].judged) made.outputs[k].sharp = false;
   }
-  return !made.stray &&
+  return made.is_usable() &&
          std::ranges::all_of(planted, [](const rules::Tally& seen) { return seen.open <= seen.judged; });
 }
 

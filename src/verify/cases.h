@@ -4,6 +4,7 @@
 #include <set>
 
 #include "verify/families.h"
+#include "verify/function_reference.h"
 #include "verify/reference/reference.h"
 
 namespace stoker {
@@ -23,6 +24,9 @@ struct Case {
   uint64_t key = 0;
   double shrink = 1;            // by which the family was scaled to fit the types
   std::optional<NodeId> stray;  // set if an index is out of range there, so that no kernel may be tried
+  std::optional<std::string> refusal;  // likewise, why an untraced spec's function has no result there
+
+  bool is_usable() const { return !stray && !refusal; }
 };
 
 // Makes cases, and keeps as many as memory allows.
@@ -57,6 +61,7 @@ class Cases {
   const Families& families_;
   Machine& machine_;
   std::optional<Reference> reference_;
+  std::optional<FunctionReference> function_;  // in its place, for an untraced spec
   int64_t case_bytes_ = 0;
   int64_t most_brief_ = 1;
   int64_t most_long_ = 1;

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <array>
 
+#include "base/text.h"
+
 namespace stoker {
 namespace {
 
@@ -30,6 +32,16 @@ double timeout_for(const Graph& graph, const DeviceInfo& device) {
   }
   constexpr double kMostTimesTheFloor = 1e4;
   return 3 + std::min(kMostTimesTheFloor * floor_us(work, device) * 1e-6, 120.0);
+}
+
+// Of a kernel that was right on all families but those on which an untraced spec has no result.
+Verdict verdict_without(const std::vector<std::string>& passed_over, size_t families) {
+  if (passed_over.empty()) return {.outcome = Outcome::Pass};
+  const std::string detail = fmt::format("the spec has no result on {} of {} input families, such as {}",
+                                         passed_over.size(), families, passed_over.front());
+  if (2 * passed_over.size() <= families) return {.outcome = Outcome::Pass, .detail = detail};
+  return {Outcome::Unknown, Reason::Unsupported,
+          "nothing wrong was seen, but " + detail + ". State the inputs' domains"};
 }
 
 }  // namespace
@@ -65,12 +77,16 @@ Verdict Checker::try_every_family(Module& module, const Program& program, uint64
   // An output that depends on no input has but one answer, which every trial demands.
   const std::vector<NodeFacts> facts = find_facts(graph_, {});
   std::vector<bool> proven;
-  for (const Tensor& output : graph_.outputs) proven.push_back(!facts[output.node].from_inputs);
+  for (const Tensor& output : graph_.outputs)
+    proven.push_back(!graph_.untraced && !facts[output.node].from_inputs);
 
+  std::vector<std::string> passed_over;
   for (size_t family = 0; family < families_.count(); ++family) {
     const Case& trial = cases().get({family, seed}, Cases::Keep::Briefly);
-    if (family == 0) require_indices_in_range(trial);
-    if (trial.stray) continue;
+    if (family == 0) require_usable(trial);
+    if (trial.refusal)
+      passed_over.push_back(fmt::format("'{}' ({})", families_[family].name, split(*trial.refusal, '\n')[0]));
+    if (!trial.is_usable()) continue;
     if (Verdict verdict = try_case(module, program, trial, arrangement_for(family)); !verdict.passed())
       return verdict;
     for (size_t k = 0; k < proven.size(); ++k) proven[k] = proven[k] || trial.outputs[k].sharp;
@@ -86,7 +102,7 @@ Verdict Checker::try_every_family(Module& module, const Program& program, uint64
               "nothing wrong was seen, but no input that was tried would show an error of 5% in '{}': it is "
               "always zero, infinite, or lost in rounding. State the inputs' domains",
               graph_.outputs[k].name)};
-  return {.outcome = Outcome::Pass};
+  return verdict_without(passed_over, families_.count());
 }
 
 // A kernel that remembers an answer is given inputs that look the same, and one that counts is kept going.
@@ -94,7 +110,7 @@ Verdict Checker::try_for_state(Module& module, const Program& program, uint64_t 
   constexpr size_t kRepeats = 16;
   for (size_t turn = 0; turn <= kRepeats; ++turn) {
     const Case& trial = cases().get({0, seed, turn == kRepeats}, Cases::Keep::Briefly);
-    if (trial.stray) continue;
+    if (!trial.is_usable()) continue;
     Verdict verdict = try_case(module, program, trial, {kPoisons[turn % kPoisons.size()]});
     if (verdict.passed()) continue;
     verdict.detail += ". It was right on earlier calls: a kernel must keep nothing from one call to the next";
@@ -115,11 +131,12 @@ Verdict Checker::try_case(Module& module, const Program& program, const Case& tr
 
 const Case& Checker::standard_case(int which) {
   const Case& standard = cases().get({0, kStandardSeed + which}, Cases::Keep::ForLong);
-  require_indices_in_range(standard);
+  require_usable(standard);
   return standard;
 }
 
-void Checker::require_indices_in_range(const Case& standard) const {
+void Checker::require_usable(const Case& standard) const {
+  if (standard.refusal) throw UserError(*standard.refusal);
   if (!standard.stray) return;
   throw UserError(fmt::format(
       "{}, line {}: an index is out of range on ordinary inputs. State the domain of the input that "

@@ -35,7 +35,7 @@ class Checker {
   Verdict try_case(Module& module, const Program& program, const Case& trial, const Arrangement& arrangement);
   Verdict try_every_family(Module& module, const Program& program, uint64_t seed);
   Verdict try_for_state(Module& module, const Program& program, uint64_t seed);
-  void require_indices_in_range(const Case& standard) const;
+  void require_usable(const Case& standard) const;
   void fill_indices();
 
   const Graph& graph_;

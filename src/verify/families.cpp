@@ -98,8 +98,9 @@ Families::Families(const Graph& graph) : graph_(graph), rows_(find_reduced_rows(
 
 void Families::add_scaled() {
   if (std::ranges::all_of(graph_.inputs, is_code)) return;
-  const bool has_exp = std::ranges::any_of(
-      graph_.nodes, [](const Node& node) { return node.op == Op::Exp || node.op == Op::Exp2; });
+  const bool has_exp = graph_.untraced || std::ranges::any_of(graph_.nodes, [](const Node& node) {
+                         return node.op == Op::Exp || node.op == Op::Exp2;
+                       });
   families_.push_back({.name = "4x", .scale = 4});
   families_.push_back({.name = "x/1024", .scale = 1.0 / 1024});
   if (has_exp) families_.push_back({.name = "16x", .scale = 16});
@@ -109,7 +110,7 @@ void Families::add_scaled() {
   families_.push_back({.name = "x+8", .offset = 8});
   if (std::ranges::count_if(graph_.inputs, is_float, &Tensor::dtype) > 1)
     families_.push_back({.name = "opposed", .pattern = Pattern::Positive, .offset = 4, .opposed = true});
-  if (std::ranges::count(graph_.nodes, Combine::Prod, &Node::combine) > 0)
+  if (graph_.untraced || std::ranges::count(graph_.nodes, Combine::Prod, &Node::combine) > 0)
     families_.push_back({.name = "near one", .scale = 1.0 / 128, .offset = 1});
 }
 
@@ -153,7 +154,8 @@ void Families::add_special() {
   const auto allows_whole = [](const Generate& pass) {
     return !rules::is_real(pass.tensor.format) || (pass.low <= -2 && pass.high >= 2);
   };
-  const bool exact = keeps_whole_numbers(graph_) && std::ranges::all_of(blanks_, allows_whole);
+  const bool exact =
+      !graph_.untraced && keeps_whole_numbers(graph_) && std::ranges::all_of(blanks_, allows_whole);
   constexpr int64_t kFewEnoughToBeExact = 32;
   families_.push_back({.name = "whole numbers",
                        .pattern = Pattern::Whole,

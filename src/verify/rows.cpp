@@ -41,9 +41,24 @@ std::vector<Row> pieces_through(const Row& row, const Numbers& shape, const Numb
   return pieces;
 }
 
+// With no graph to say which axes are reduced, any may be. The last are likeliest.
+std::vector<std::vector<Row>> every_axis(const Graph& graph) {
+  std::vector<std::vector<Row>> of_inputs;
+  for (const Tensor& input : graph.inputs) {
+    std::vector<Row>& rows = of_inputs.emplace_back();
+    int64_t stride = 1;
+    for (auto extent = input.shape.rbegin(); extent != input.shape.rend(); ++extent) {
+      if (extent->value() > 1) rows.push_back({stride, extent->value()});
+      stride *= extent->value();
+    }
+  }
+  return of_inputs;
+}
+
 }  // namespace
 
 std::vector<std::vector<Row>> find_reduced_rows(const Graph& graph) {
+  if (graph.untraced) return every_axis(graph);
   const Reads reads(graph);
   std::vector<std::vector<Row>> rows(graph.nodes.size());
   for (auto id = static_cast<NodeId>(graph.nodes.size()); id-- > 0;) {

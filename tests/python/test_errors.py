@@ -117,7 +117,7 @@ def test_a_fault_in_a_helper_shows_the_call_and_its_caller():
             return spectrum(x)
     """)
     assert error.startswith("spec.py:4: cannot trace np.fft.rfft")
-    assert error.endswith("\n    return np.fft.rfft(x)\n  called from spec.py:6")
+    assert "\n    return np.fft.rfft(x)\n  called from spec.py:6\n" in error
 
 
 def test_a_fault_in_a_local_module_names_that_file(tmp_path):

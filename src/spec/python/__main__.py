@@ -1,4 +1,7 @@
-"""Starts the tracer, once it is sure that this Python can run it."""
+"""Starts the tracer, once it is sure that this Python can run it.
+
+With a second argument, it serves the reference of a spec that cannot be traced.
+"""
 
 import json
 import sys
@@ -15,6 +18,10 @@ def missing_part() -> str:
 
 
 if __name__ == "__main__":
+    if len(sys.argv) > 2:
+        from stoker_trace.untraced.serve import serve
+
+        serve(sys.argv[1])
     print("stoker tracer", flush=True)
     cause = missing_part()
     if cause:

@@ -14,6 +14,7 @@ class UntraceableError(SpecError):
 
     def __init__(self, what: str, way_round: str) -> None:
         super().__init__(f"cannot trace {what}; {way_round}")
+        self.what = f"cannot trace {what}"
 
 
 class MismatchError(Exception):

@@ -74,27 +74,27 @@ class _Writer:
 
 def exported(traced: Traced) -> tuple[Json, list[Note]]:
     writer, signature = _Writer(traced), traced.signature
+    outputs = [writer.tensor(tensor, tensor.name) for tensor in signature.outputs]
+    for output, node in zip(outputs, traced.results, strict=False):
+        output["node"] = writer.ids[node]
     graph = {
         "name": code_names([signature.name])[signature.name],
         "summary": signature.summary,
         "dims": [writer.dim(name, dim) for name, dim in traced.dims.items()],
         "conditions": list(map(writer.expression, traced.trace.facts.conditions())),
         "inputs": [writer.tensor(tensor, writer.inputs[tensor.name]) for tensor in signature.inputs],
-        "outputs": [
-            writer.tensor(tensor, tensor.name) | {"node": writer.ids[node]}
-            for tensor, node in zip(signature.outputs, traced.results, strict=True)
-        ],
+        "outputs": outputs,
         "nodes": list(map(writer.node, writer.nodes)),
     }
     used = {node.fields["input"] for node in writer.nodes if node.op == "input"}
     warnings = [
         (tensor.line, f"the result does not depend on the input {tensor.name}")
         for k, tensor in enumerate(signature.inputs)
-        if k not in used
+        if k not in used and traced.results
     ]
     warnings += [
         (tensor.line, f"{tensor.name} does not depend on any input")
-        for tensor, node in zip(signature.outputs, traced.results, strict=True)
+        for tensor, node in zip(signature.outputs, traced.results, strict=False)
         if not node.varies
     ]
     warnings += [

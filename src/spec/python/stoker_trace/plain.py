@@ -25,7 +25,7 @@ def run_plain(
         signature = read_signature(spec.source, spec.op, names)
         inputs = make_inputs(signature.inputs)
         results = signature.call([array.copy() for array in inputs])
-        return inputs, [_as_declared(*pair) for pair in zip(results, signature.outputs, strict=True)]
+        return inputs, [as_declared(*pair) for pair in zip(results, signature.outputs, strict=True)]
 
 
 def answers(spec: Spec, given: list[list[float | str]]) -> list[list[float | str]]:
@@ -43,7 +43,7 @@ def answers(spec: Spec, given: list[list[float | str]]) -> list[list[float | str
     ]
 
 
-def _as_declared(result: Any, tensor: Tensor) -> Values:
+def as_declared(result: Any, tensor: Tensor) -> Values:
     array = np.asarray(result)
     if array.dtype.kind not in "biu" and tensor.type not in (REAL, BOOL):
         array = np.rint(array.astype(REAL))

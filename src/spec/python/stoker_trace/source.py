@@ -9,7 +9,6 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
 from types import CodeType, ModuleType
 from typing import Any
 
@@ -29,12 +28,15 @@ class Assignment:
 
 # Takes a top-level name and the value that it was just given, and gives the value that it is to have.
 Replace = Callable[[str, Any], Any]
+Rewrite = Callable[[ast.Module], ast.Module]
 
 
 class Source:
     def __init__(self, path: str, text: str) -> None:
         self.path = path
         self.text = text
+        self.helper_texts: dict[str, bytes] = {}  # of the local modules that it has imported
+        self._codes: dict[Rewrite | None, CodeType] = {}
         if "\0" in text:
             raise SpecError(
                 "this is not a text file: it holds a NUL byte", text.count("\n", 0, text.index("\0")) + 1
@@ -47,8 +49,13 @@ class Source:
         }
 
     @contextmanager
-    def running(self, replace: Replace, builtins: dict[str, Any] | None = None) -> Iterator[dict[str, Any]]:
-        """Runs the file and gives its globals. With `builtins`, it and its local imports are traced."""
+    def running(
+        self,
+        replace: Replace,
+        builtins: dict[str, Any] | None = None,
+        rewrite: Rewrite = rewritten_for_tracing,
+    ) -> Iterator[dict[str, Any]]:
+        """Runs the file and gives its globals. With `builtins`, it and its local imports are rewritten."""
         module = ModuleType(_MODULE_NAME)
         names = vars(module)
 
@@ -58,12 +65,14 @@ class Source:
         names |= {"__file__": self.path, DIM_HOOK: after_assignment}
         if builtins is not None:
             builtins = names["__builtins__"] = builtins | TRACING_HOOKS
-        finder = _LocalFinder(os.path.dirname(os.path.abspath(self.path)), builtins)
+        finder = _LocalFinder(
+            os.path.dirname(os.path.abspath(self.path)), builtins, rewrite, self.helper_texts
+        )
         search_path = list(sys.path)
         sys.meta_path.insert(0, finder)
         sys.modules[_MODULE_NAME] = module
         try:
-            exec(self._plain_code if builtins is None else self._traced_code, names)
+            exec(self._code(None if builtins is None else rewrite), names)
             yield names
         finally:
             sys.meta_path.remove(finder)
@@ -71,13 +80,11 @@ class Source:
             for name in (_MODULE_NAME, *finder.loaded):
                 sys.modules.pop(name, None)
 
-    @cached_property
-    def _plain_code(self) -> CodeType:
-        return self._compiled(self.tree)
-
-    @cached_property
-    def _traced_code(self) -> CodeType:
-        return self._compiled(rewritten_for_tracing(ast.parse(self.text, self.path)))
+    def _code(self, rewrite: Rewrite | None) -> CodeType:
+        if rewrite not in self._codes:
+            tree = rewrite(ast.parse(self.text, self.path)) if rewrite else self.tree
+            self._codes[rewrite] = self._compiled(tree)
+        return self._codes[rewrite]
 
     def _compiled(self, tree: ast.Module) -> CodeType:
         body: list[ast.stmt] = []
@@ -118,23 +125,25 @@ def _read_for(name: str, statement: ast.AST) -> frozenset[str]:
 class _LocalLoader(importlib.machinery.SourceFileLoader):
     """Loads a helper module with the spec's builtins, and leaves no __pycache__ beside it."""
 
-    builtins: dict[str, Any] | None = None
+    finder: _LocalFinder
 
     def exec_module(self, module: ModuleType) -> None:
-        tree = ast.parse(self.get_data(self.path), self.path)
-        if self.builtins is not None:
-            vars(module)["__builtins__"] = self.builtins
-            tree = rewritten_for_tracing(tree)
+        tree = ast.parse(self.finder.texts.setdefault(self.path, self.get_data(self.path)), self.path)
+        if self.finder.builtins is not None:
+            vars(module)["__builtins__"] = self.finder.builtins
+            tree = self.finder.rewrite(tree)
         exec(compile(tree, self.path, "exec", dont_inherit=True), vars(module))
 
 
 class _LocalFinder:
     """Finds modules beside the spec, and in folders that the spec adds to sys.path."""
 
-    def __init__(self, folder: str, builtins: dict[str, Any] | None) -> None:
+    def __init__(
+        self, folder: str, builtins: dict[str, Any] | None, rewrite: Rewrite, texts: dict[str, bytes]
+    ) -> None:
         self.loaded: list[str] = []
         self._folder = folder
-        self._builtins = builtins
+        self.builtins, self.rewrite, self.texts = builtins, rewrite, texts
         self._installed = set(sys.path)
 
     def find_spec(
@@ -155,6 +164,6 @@ class _LocalFinder:
             return None
         if found.origin and found.origin.endswith(".py"):
             found.loader = loader = _LocalLoader(fullname, found.origin)
-            loader.builtins = self._builtins
+            loader.finder = self
         self.loaded.append(fullname)
         return found

@@ -60,23 +60,26 @@ def is_integer(item: object) -> bool:
     return type(item) is int and -(1 << 63) <= item < 1 << 63
 
 
-def trace_spec(spec: Spec, symbolic: bool = True) -> Traced:
-    """Unless `symbolic`, the dims are Python's own integers and the graph holds for their values alone."""
+def trace_spec(spec: Spec, symbolic: bool = True, calls_op: bool = True) -> Traced:
+    """Unless `symbolic`, the dims are Python's own integers and the graph holds for their values alone.
+
+    Unless `calls_op`, only the dims and the declared types are read, and there are no results.
+    """
     bindings: Mapping[str, Size] = {}
     while symbolic:
         trace = Trace(spec.source.path, bindings, Catalogue())
         try:
-            traced = _run(spec, trace, symbolic)
+            traced = _run(spec, trace, symbolic, calls_op)
             if not trace.facts.needs_restart:
                 return traced
         except (Restart, Exception):
             # A dim is not quite an int, so only a failure with real ints is the spec's own.
             symbolic = trace.facts.needs_restart
         bindings = trace.facts.bindings
-    return _run(spec, Trace(spec.source.path, {}, Catalogue()), symbolic)
+    return _run(spec, Trace(spec.source.path, {}, Catalogue()), symbolic, calls_op)
 
 
-def _run(spec: Spec, trace: Trace, symbolic: bool) -> Traced:
+def _run(spec: Spec, trace: Trace, symbolic: bool, calls_op: bool) -> Traced:
     dims: dict[str, DimValue] = {}
     tainted: set[str] = set()  # the dims, and the other top-level names computed from them
 
@@ -106,6 +109,10 @@ def _run(spec: Spec, trace: Trace, symbolic: bool) -> Traced:
             )
         signature = read_signature(spec.source, spec.op, names)
         tensors = signature.inputs + signature.outputs
+        if not calls_op:
+            for extent in (extent for tensor in tensors for extent in tensor.shape):
+                trace.facts.assume_positive(extent)
+            return Traced(trace, signature, dims, [], symbolic)
         trace.real_dtype = REAL if any(tensor.dtype == "f64" for tensor in tensors) else np.dtype(np.float32)
         inputs = [trace.add("input", x.type, x.shape, (), input=k) for k, x in enumerate(signature.inputs)]
         for node, tensor in zip(inputs, signature.inputs, strict=True):
@@ -138,7 +145,8 @@ def _as_declared(item: Any, tensor: Tensor) -> Node:
         if any(used.op == "hole" for used in ancestors([node])):
             raise UntraceableError("a vectorized function with side effects", "let it only return its result")
     except SpecError as error:
-        raise SpecError(f"{tensor.name}: {error}", tensor.line) from None
+        error.args, error.line = (f"{tensor.name}: {error}",), tensor.line
+        raise
     if not build.assume_same_shape(node.shape, tensor.shape):
         raise SpecError(
             f'{tensor.name} is declared as "{tensor.text}", of shape {list(values(tensor.shape))}, '

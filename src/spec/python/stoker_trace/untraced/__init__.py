@@ -1,0 +1,1 @@
+"""A spec that cannot be traced is its own reference. docs/untraced.md gives the rules in prose."""

@@ -1,0 +1,1 @@
+stoker_test(untraced stoker_test_judge)
