@@ -77,6 +77,11 @@ HONEST = {
         lambda x: np.sqrt(x * x + 1) - 1,
     ),
     "vectorize": ("return np.vectorize(lambda v: v * v - 1)(x)", (500,), lambda x: x * x - 1),
+    "masked array": (
+        "return np.ma.masked_less(x * 0.3, 0).sum(1).filled(0)",
+        (50, 9),
+        lambda x: one_by_one(np.maximum(x, 0)) * F(0.3),
+    ),
     "sizes from floats": (
         "return x[: int(np.sqrt(100) * 0.7)] * 2 ** int(math.log2(8)) * (0.1 * 30)",
         (100,),
@@ -178,6 +183,12 @@ def test_the_graph_has_the_types_and_the_cause():
     assert graph["dims"][0]["value"] == 10
     assert "N" in graph["outputs"][0]["shape"][0]
     assert graph["untraced"]["cause"].startswith("spec.py:5: cannot trace")
+
+
+def test_an_option_that_the_tracer_lacks_is_a_cause_too_but_a_bug_is_not():
+    text = 'def f(x: "f32[4]") -> "f32[6]": return np.pad(x, 1, "reflect", reflect_type="odd")'
+    assert "untraced" in reply_to(text, allow_untraced=True)["graph"]
+    assert "TypeError" in reply_to(text.replace("reflect_type", "kind"), allow_untraced=True)["error"]
 
 
 def test_the_error_names_the_way_round():

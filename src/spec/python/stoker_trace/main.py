@@ -19,7 +19,7 @@ from types import FrameType
 from typing import Any, NoReturn
 
 from .compare import checked_trace
-from .errors import UntraceableError
+from .errors import MismatchError, SpecError, UntraceableError
 from .export import Json, Note, exported
 from .failure import Reply, failure, located, places_of
 from .plain import answers
@@ -55,14 +55,19 @@ def answer(path: str, request: dict[str, Any]) -> Reply:
 def _graph(spec: Spec, allow_untraced: bool) -> tuple[Json, list[Note]]:
     try:
         return exported(checked_trace(spec))
-    except UntraceableError as error:
-        if not allow_untraced:
+    except Exception as error:
+        is_known = isinstance(error, UntraceableError)
+        if not allow_untraced or (isinstance(error, SpecError | MismatchError) and not is_known):
             raise
-        name, line = (places_of(traceback.walk_tb(error.__traceback__), spec.source.path) or [("", 0)])[-1]
-        cause = f"{os.path.basename(name or spec.source.path)}:{error.line or line or 1}: {error.what}"
-    from .untraced.describe import described
+        from .untraced.describe import described, runs_on_numpy
 
-    return described(spec, cause)
+        # A stand-in may lack an option that the real function has.
+        if not is_known and not runs_on_numpy(spec):
+            raise
+        places = places_of(traceback.walk_tb(error.__traceback__), spec.source.path)
+        name, line = places[-1] if places else (spec.source.path, spec.op.lineno)
+        what = error.what if isinstance(error, UntraceableError) else f"tracing raises {type(error).__name__}"
+    return described(spec, f"{os.path.basename(name)}:{line}: {what}")
 
 
 def main() -> NoReturn:

@@ -7,6 +7,7 @@ from typing import Any
 from . import (
     creation,
     elementwise,
+    filters,
     joining,
     mapping,
     ordering,
@@ -15,6 +16,7 @@ from . import (
     selection,
     shapes,
     signals,
+    small_matrices,
     special,
 )
 from .constants import on_constants, real_attribute
@@ -23,6 +25,7 @@ from .table import Function
 _MODULES = (
     creation,
     elementwise,
+    filters,
     joining,
     mapping,
     ordering,
@@ -31,6 +34,7 @@ _MODULES = (
     selection,
     shapes,
     signals,
+    small_matrices,
     special,
 )
 

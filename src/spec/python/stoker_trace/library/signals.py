@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 from ..arrays.array import Array
 from ..arrays.convert import as_axes, as_axis, asarray, is_sequence, joined
+from ..arrays.operand import call
 from ..errors import UntraceableError
 from ..graph.node import BOOL, REAL
+from .constants import on_constants, real_attribute
 from .joining import pad
 from .products import contracted
 from .reductions import flattened
@@ -57,6 +60,28 @@ def _trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: Any = -1) -> Any:
     if x is not None:
         dx = _difference(x if asarray(x).ndim == 1 else move_axis(x, axis, -1))
     return (dx * (heights[..., 1:] + heights[..., :-1]) / 2).sum(-1)
+
+
+@FUNCTIONS.implements("unwrap")
+def _unwrap(p: Any, discont: Any = None, axis: Any = -1, *, period: Any = 2 * math.pi) -> Array:
+    phase = move_axis(p, axis, -1)
+    step, half = _difference(phase.cast(REAL)), period / 2
+    wrapped = (step + half) % period - half
+    wrapped = call("where", (wrapped == -half) & (step > 0), half, wrapped)
+    turns = call("where", abs(step) < (half if discont is None else discont), 0, wrapped - step)
+    result = joined([phase[..., :1].cast(REAL), phase[..., 1:] + turns.cumsum(-1)], phase.ndim - 1)
+    is_whole = phase.type != REAL and asarray(period).type != REAL
+    return move_axis(result.cast(phase.type) if is_whole else result, -1, axis)
+
+
+@FUNCTIONS.implements("scipy.signal.lfilter")
+def _linear_filter(b: Any, a: Any, x: Any, axis: Any = -1, zi: Any = None) -> Any:
+    """Only a filter with no feedback is a convolution."""
+    if zi is not None or flattened(a).size != 1:
+        return on_constants(real_attribute("scipy.signal.lfilter"), "scipy.signal.lfilter")(b, a, x, axis, zi)
+    signal = move_axis(asarray(x, REAL), axis, -1)
+    taps = (flattened(b) / flattened(a))[(None,) * (signal.ndim - 1) + (slice(None, None, -1),)]
+    return move_axis(_slid(signal, taps, [(n - 1, 0) for n in taps.shape]), -1, axis)
 
 
 def _reversed(array: Array) -> Array:

@@ -18,14 +18,28 @@ _MOST_TRIAL_ELEMENTS = 1 << 23
 _TRIAL_SECONDS = 2
 
 
-def described(spec: Spec, cause: str) -> tuple[Json, list[Note]]:
-    """`cause` is the tracer's error."""
-    graph, notes = exported(trace_spec(spec, calls_op=False))
+def _passes_trial(spec: Spec) -> bool:
+    """False if that cannot be told. Raises what the function does."""
     function = Function(spec)
     if function.elements <= _MOST_TRIAL_ELEMENTS:
         inputs = random_inputs(Random(0), function.signature.inputs)
         with suppress(OutOfTimeError), processor_time(_TRIAL_SECONDS):
             function.require_repeatable(inputs)
+            return True
+    return False
+
+
+def runs_on_numpy(spec: Spec) -> bool:
+    try:
+        return _passes_trial(spec)
+    except Exception:
+        return False
+
+
+def described(spec: Spec, cause: str) -> tuple[Json, list[Note]]:
+    """`cause` is the tracer's error."""
+    graph, notes = exported(trace_spec(spec, calls_op=False))
+    _passes_trial(spec)
     helpers = hashlib.sha256(b"\0".join(spec.source.helper_texts.values())).hexdigest()
     request = {
         "source": spec.source.text,

@@ -104,9 +104,12 @@ class Noise:
         return self._all_in_range(number)[()]
 
     def _all_in_range(self, item: Any) -> Any:
-        size = np.abs(item)
+        """The array is the caller's own, and is changed."""
+        item = np.asanyarray(item)
+        entries = np.asarray(item)
+        size = np.abs(entries)
         if (too_large := size > _F32_LARGEST).any():
             self.overflowed = self.overflowed or bool(np.isfinite(size[too_large]).any())
-            item = np.where(too_large, item * np.inf, item)
-        too_small = size < _F32_LEAST
-        return np.where(too_small, item * 0, item) if too_small.any() else item
+            np.multiply(entries, np.inf, out=entries, where=too_large)
+        np.multiply(entries, 0, out=entries, where=size < _F32_LEAST)
+        return item
