@@ -135,6 +135,14 @@ class OptimizeCommand : public Subcommand {
   }
 
   ExitCode conclude(const RunState& state) const {
+    if (!state.best && state.status.ending == Ending::Waiting) {
+      const std::string text = fmt::format(
+          "no kernel has passed yet, and {} requests wait in {}; once replies are there, run the same "
+          "command again\n",
+          state.status.replies.waiting, state.batch);
+      std::fputs(printable(text).c_str(), stderr);
+      return ExitCode::CouldNotTell;
+    }
     if (!state.best) {
       std::fputs(
           state.status.ending == Ending::Interrupted

@@ -63,7 +63,7 @@ void run_optimize_job(const OptimizeOptions& options, Instant deadline, RunMonit
   auto workers = std::async(std::launch::async, start_workers, device_request);
   SpecRequest spec_request = parse_spec_argument(options.spec);
   spec_request.dims = options.shared.dims;
-  spec_request.allow_untraced = !options.llm.empty() || !starts.empty();
+  spec_request.allow_untraced = !models.names().empty() || !starts.empty();
   const Spec spec = trace_spec(spec_request);
   const Graph& graph = spec.graph;
   for (const std::string& warning : spec.warnings) monitor.note("warning: " + warning);
@@ -87,6 +87,7 @@ void run_optimize_job(const OptimizeOptions& options, Instant deadline, RunMonit
 
   const RunState state{.op = graph.name,
                        .dims = graph.dim_values(),
+                       .traced = !graph.untraced,
                        .device = device,
                        .floor_us = floor_us(count_work(graph), device),
                        .output = output.string(),

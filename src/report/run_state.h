@@ -22,6 +22,7 @@ struct BestKernel {
 struct RunState {
   std::string op;
   Constants dims;
+  bool traced = true;  // false where the spec's own function is the reference
   DeviceInfo device;
   double floor_us = 0;
   std::string output;

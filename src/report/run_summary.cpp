@@ -132,6 +132,7 @@ std::string summary_json(const RunState& state) {
                      {"origin", best.origin},
                      {"knobs", best.knobs},
                      {"checked", best.checked},
+                     {"reference", state.traced ? "graph" : "function"},
                      {"candidates", counts.candidates},
                      {"resumed", state.status.resumed},
                      {"duplicates", counts.duplicates},

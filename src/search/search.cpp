@@ -55,7 +55,7 @@ class Search {
     report();
 
     referee_.play_off({.timings = timings_deadline(), .audit = budget_.deadline}, stop);
-    if (referee_.champion() == nullptr && !stop.stop_requested())
+    if (referee_.champion() == nullptr && !stop.stop_requested() && status_.ending != Ending::Waiting)
       throw EnvironmentError(why_nothing_passed());
     status_.finished = true;
     report();
@@ -85,6 +85,7 @@ class Search {
     if (referee_.champion() == nullptr && catalog_.fastest() != nullptr) return std::nullopt;
     if (referee_.champion() != nullptr && is_time_for_play_off()) return Ending::Time;
     if (catalog_.pending() > 0) return std::nullopt;
+    if (rewriter_ && now() >= budget_.deadline) return Ending::Time;
     if (room() <= 0) return Ending::Candidates;
     if (!rewriter_ || rewriter_->is_spent()) return Ending::Exhausted;
     return setup_.model->batch ? std::optional(Ending::Waiting) : std::nullopt;

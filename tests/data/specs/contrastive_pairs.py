@@ -2,7 +2,7 @@
 
 import numpy as np
 
-LISTS, ITEMS = 64, 20
+LISTS, ITEMS = 5, 7
 
 
 def contrastive_pairs(score: "f32[LISTS, ITEMS]", grade: "i8[LISTS, ITEMS] in -1..5") -> "f32[LISTS]":

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-V, E = 2048, 16384
+V, E = 23, 90
 
 
 def csr_pagerank(

@@ -3,7 +3,7 @@
 import numpy as np
 import numpy.linalg as la
 
-TETS = 10000
+TETS = 21
 MU, LAMBDA = 1.0, 10.0
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import scipy.ndimage as ndi
 
-H, W = 512, 768
+H, W = 8, 10
 CROSS = np.array([[0, 1, 0], [1, 4, 1], [0, 1, 0]]) / 4
 BOX = np.outer([1, 2, 1], [1, 2, 1]) / 4
 

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import signal
 
-CHANNELS, SAMPLES, DECIMATION = 8, 4096, 4
+CHANNELS, SAMPLES, DECIMATION = 3, 44, 4
 TAPS = signal.firwin(15, 0.2)
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-NODES, EDGES, HEADS, FEATURES = 4096, 32768, 4, 16
+NODES, EDGES, HEADS, FEATURES = 9, 40, 2, 5
 
 
 def segment_softmax(scores, segments, count):

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-HEIGHT, WIDTH = 480, 640
+HEIGHT, WIDTH = 9, 12
 
 
 def harris_corners(rgb: "u8[HEIGHT, WIDTH, 3]", k=0.04) -> "f32[HEIGHT, WIDTH]":

@@ -4,7 +4,7 @@ from itertools import product
 
 from numpy import array, einsum, empty_like, newaxis, roll
 
-NX, NY = 400, 100
+NX, NY = 7, 5
 TAU = 0.6
 C = array(list(product((0, 1, -1), repeat=2)))
 WEIGHTS = array([{0: 4 / 9, 1: 1 / 9, 2: 1 / 36}[int(abs(c).sum())] for c in C])

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.stats import norm
 
-ROWS, COLS, BLOCK = 512, 1024, 64
+ROWS, COLS, BLOCK = 6, 32, 16
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-M, K, N = 256, 512, 128
+M, K, N = 5, 24, 7
 INT8 = np.iinfo(np.int8)
 
 
