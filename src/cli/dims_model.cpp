@@ -12,6 +12,8 @@ namespace {
 constexpr double kProductWeight = 0.5;
 constexpr double kMatrixProductWeight = 0.04;
 constexpr double kThreadWeight = 2;
+// A guess at the work on each input element of a spec that has no graph to count.
+constexpr double kUntracedWeight = 20;
 
 double volume(const std::vector<int64_t>& extents) {
   double product = 1;
@@ -25,7 +27,7 @@ DimsModel::DimsModel(const KernelFile& file, const Graph& graph, DeviceInfo devi
     : file_(file), graph_(graph), device_(std::move(device)) {
   const bool has_matrix_instructions = file.code.find("mma") != std::string::npos;
   for (const Tensor& output : graph.outputs) add_work(output.shape, 1);
-  for (const Tensor& input : graph.inputs) add_work(input.shape, 1);
+  for (const Tensor& input : graph.inputs) add_work(input.shape, graph.untraced ? kUntracedWeight : 1);
   for (const Node& node : graph.nodes) {
     if (node.op == Op::Contract)
       add_work(contraction_loops(graph, node),

@@ -2,15 +2,17 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import pytest
-from conftest import ROOT
+
+SAMPLES = Path(__file__).resolve().parents[1] / "data/untraced"
 
 
 @pytest.fixture
 def spectrum(stoker):
     for name in ("spectrum.py", "spectrum.cu"):
-        shutil.copy(ROOT / "tests/data/untraced" / name, stoker.folder / name)
+        shutil.copy(SAMPLES / name, stoker.folder / name)
     return stoker
 
 
@@ -37,13 +39,24 @@ def test_a_start_is_tuned_and_every_result_says_what_the_reference_was(spectrum)
 
 
 def test_a_model_writes_the_first_kernel(spectrum):
-    command = ("optimize", "spectrum.py", "--batch", "batch", "--model", "any", "--requests", "1", "-o", "tuned.cu")
+    command = (
+        "optimize",
+        "spectrum.py",
+        "--batch",
+        "batch",
+        "--model",
+        "any",
+        "--requests",
+        "1",
+        "-o",
+        "tuned.cu",
+    )
     run = spectrum(*command)
     assert run.returncode == 3
     assert "1 requests wait" in run.stderr
-    (request,) = (spectrum.folder / "batch").rglob("*.md")
+    (request,) = (spectrum.folder / "batch/requests").glob("*.txt")
     assert "could not be traced" in request.read_text()
-    spectrum.write(REPLY, f"```cuda\n{spectrum.read('spectrum.cu')}```\n")
+    spectrum.write(f"batch/replies/{request.name}", f"```cuda\n{spectrum.read('spectrum.cu')}```\n")
     run = spectrum(*command)
     assert run.returncode == 0, run.stderr
     assert "the spec's own function" in run.stdout

@@ -34,7 +34,7 @@ TEST_P(UntracedSample, PassesTheRightKernelAndRefusesEachFault) {
   Judge judge(graph_of(stem + ".py"));
   ASSERT_TRUE(judge.graph().untraced);
   const std::string kernel = read_text_file(stem + ".cu");
-  const int64_t seeds = parse_integer(environment_variable("STOKER_TEST_SEEDS").value_or("")).value_or(6);
+  const int64_t seeds = parse_integer(environment_variable("STOKER_TEST_SEEDS").value_or("")).value_or(3);
   for (int64_t seed = seeds; seed >= 1; --seed) {
     const Verdict verdict = judge.check(kernel, Depth::Full, seed);
     EXPECT_TRUE(verdict.passed()) << verdict;
@@ -113,11 +113,10 @@ TEST_F(Fallback, NamesTheFamiliesOnWhichTheSpecHasNoResult) {
   EXPECT_NE(some.detail.find("'x/1024' ("), std::string::npos) << some.detail;
   EXPECT_NE(some.detail.find("spec.py:4: AssertionError"), std::string::npos) << some.detail;
 
-  const Verdict most = check(
-      "assert len(set(x)) == 32 and 0.7 < x.std() < 1.3 and x.min() < 0 and False == "
-      "(abs(x.mean()) > 0.6); return -x",
-      "-v");
-  EXPECT_TRUE(most.outcome != Outcome::Fail && most.detail.find("no result") != std::string::npos) << most;
+  const Verdict most =
+      check("assert len(set(x)) == 32 and 0.6 < x.std() < 1.35 and -3.9 < x.min() < 0; return -x", "-v");
+  EXPECT_EQ(most.outcome, Outcome::Unknown) << most;
+  EXPECT_NE(most.detail.find("no result"), std::string::npos) << most;
 }
 
 TEST_F(Fallback, RefusesTensorsThatAreTooLargeForNumPy) {

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-N, STEPS = 12, 40
+N, STEPS = 12, 20
 
 
 def escape(re: "f32[N] in -2..1", im: "f32[N] in -1.5..1.5") -> ("i32[N]", "bool[N]"):

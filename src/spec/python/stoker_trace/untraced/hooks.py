@@ -83,7 +83,7 @@ class Hooks:
         try:
             for step in noise.in_step(itertools.count() if is_endless else range(most)):
                 if step >= most:
-                    noise.strength /= 2
+                    noise.strength /= 16
                 yield step
         finally:
             noise.strength = strength
