@@ -1,4 +1,4 @@
-"""The Harris corner response, kept where it is a local maximum."""
+"""The strongest Harris corner response round each pixel."""
 
 import numpy as np
 from scipy import ndimage
@@ -12,4 +12,4 @@ def harris_corners(rgb: "u8[HEIGHT, WIDTH, 3]", k=0.04) -> "f32[HEIGHT, WIDTH]":
     xx, xy, yy = (ndimage.gaussian_filter(p, sigma=1.0) for p in (ix * ix, ix * iy, iy * iy))
     tensor = np.stack([np.stack([xx, xy], -1), np.stack([xy, yy], -1)], -2)
     response = np.linalg.det(tensor) - k * np.trace(tensor, axis1=-2, axis2=-1) ** 2
-    return response * (response == ndimage.maximum_filter(response, size=3))
+    return ndimage.maximum_filter(response, size=3)
