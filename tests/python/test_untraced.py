@@ -134,6 +134,12 @@ def test_terms_that_cancel_leave_a_bounded_error():
     assert (cells[:, 1] < 1e-8).all()
 
 
+def test_a_singular_system_is_open_even_where_it_has_solutions():
+    x = F([[[0.3, 0.7], [0.3, 0.7000001]], [[0.3, 0.7], [0.9, 0.1]]])
+    cells = cells_of("return np.linalg.solve(x, np.zeros((2, 2, 1)))", x, "f32[2, 2, 1]")
+    assert np.isinf(cells[:, 1]).tolist() == [True, True, False, False]
+
+
 def test_a_view_of_bits_writes_through():
     cells = cells_of("bits = x.view(np.uint32)\nbits &= 0xFFFF0000\nreturn x", F([1.2345, -3]), "f32[2]")
     assert cells.tolist() == [[1.234375, 0], [-3, 0]]

@@ -204,7 +204,19 @@ class Rounding:
             spread = _typical(item, None) if "fft" in module or "fft" in name else 0
             return self._noise.moved(item, (abs(item) + spread) * unit)
 
-        return rounded(function(*map(moved, args), **{key: moved(item) for key, item in keywords.items()}))
+        result = function(*map(moved, args), **{key: moved(item) for key, item in keywords.items()})
+        if module == "linalg" and name in ("solve", "inv") and args and args[0] is arrays[0]:
+            _spoil_where_singular(result, arrays[0], self._noise.unit)
+        return rounded(result)
+
+
+def _spoil_where_singular(result: Any, matrices: Any, unit: float) -> None:
+    """A singular system can have modest solutions in every run, and a kernel still meet a pivot of zero."""
+    is_singular = ~(np.linalg.cond(matrices, 1) * unit < 1)
+    if result.shape[: is_singular.ndim] == is_singular.shape:
+        result[is_singular] = np.nan
+    elif is_singular.any():
+        result[...] = np.nan
 
 
 def _keeping_constants(function: Function) -> Function:
