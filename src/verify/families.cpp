@@ -94,6 +94,7 @@ Families::Families(const Graph& graph) : graph_(graph), rows_(find_reduced_rows(
   add_scaled();
   add_along_rows();
   add_special();
+  add_for_extremes();
 }
 
 void Families::add_scaled() {
@@ -171,6 +172,29 @@ void Families::add_special() {
     families_.push_back(
         {.name = "masked from the start", .pattern = Pattern::Uniform, .masking = Masking::Leading});
   }
+}
+
+void Families::add_for_extremes() {
+  if (std::ranges::none_of(graph_.inputs, is_float, &Tensor::dtype)) return;
+  const auto has_op = [&](Op op) { return std::ranges::count(graph_.nodes, op, &Node::op) > 0; };
+  const auto merges_by = [&](Combine combine) {
+    return std::ranges::count(graph_.nodes, combine, &Node::combine) > 0;
+  };
+
+  // A softmax is right with nearly any maximum, until its scores lie hundreds apart or far from zero.
+  const bool has_softmax = merges_by(Combine::Max) && (has_op(Op::Exp) || has_op(Op::Exp2));
+  if (has_softmax && has_op(Op::Contract)) {
+    families_.push_back(
+        {.name = "16 opposed", .pattern = Pattern::Positive, .scale = 16, .offset = 64, .opposed = true});
+  } else if (merges_by(Combine::Max) && !has_op(Op::Contract)) {
+    families_.push_back(
+        {.name = "far below zero", .scale = 0x1p14, .offset = -0x1p18, .reach = Reach::Largest});
+    families_.push_back(
+        {.name = "tall last spike", .pattern = Pattern::LastSpike, .scale = 8, .reach = Reach::Largest});
+  }
+
+  if (merges_by(Combine::Argmax) || merges_by(Combine::Argmin) || has_op(Op::Argsort))
+    families_.push_back({.name = "near ties", .scale = 0x1p-16, .offset = 1, .traits = {.repetitive = true}});
 }
 
 Generate Families::generator(const Trial& trial, size_t input, double shrink) const {

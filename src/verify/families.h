@@ -52,6 +52,7 @@ class Families {
   void add_scaled();
   void add_along_rows();
   void add_special();
+  void add_for_extremes();
 
   const Graph& graph_;
   std::vector<std::vector<rules::Row>> rows_;
