@@ -3,6 +3,8 @@ project(stoker VERSION 0.1.0 LANGUAGES C CXX)
 
 option(STOKER_WERROR "Treat compiler warnings as errors" OFF)
 option(STOKER_TESTS "Build the tests" ON)
+option(STOKER_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(STOKER_FUZZ "Build the libFuzzer targets too, with the sanitizers; needs Clang" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -17,6 +19,7 @@ find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
+include(cmake/Sanitizers.cmake)
 include(cmake/Targets.cmake)
 include(cmake/Cuda.cmake)
 
@@ -27,5 +30,6 @@ endforeach()
 
 if(STOKER_TESTS)
   enable_testing()
+  add_subdirectory(bench/mutation)
   add_subdirectory(tests)
 endif()

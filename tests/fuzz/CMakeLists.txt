@@ -1,0 +1,15 @@
+stoker_test(fuzz stoker_emulator)
+
+if(STOKER_FUZZ)
+  # The parser's own sources spare a build of the whole emulator.
+  file(GLOB ptx_parser CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/device/emulator/ptx/*.cpp)
+  foreach(name plan ptx)
+    add_executable(fuzz_${name}_parser entry/main.cpp ${name}.cpp)
+    target_include_directories(fuzz_${name}_parser PRIVATE ..)
+    target_compile_definitions(fuzz_${name}_parser PRIVATE STOKER_FUZZ_TARGET=fuzz_${name})
+    target_link_options(fuzz_${name}_parser PRIVATE -fsanitize=fuzzer)
+  endforeach()
+  target_link_libraries(fuzz_plan_parser PRIVATE stoker_device)
+  target_sources(fuzz_ptx_parser PRIVATE ${ptx_parser})
+  target_link_libraries(fuzz_ptx_parser PRIVATE stoker_base)
+endif()

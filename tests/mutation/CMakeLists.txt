@@ -1,0 +1,1 @@
+stoker_test(mutation stoker_mutation stoker_test_judge)
