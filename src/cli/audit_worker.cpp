@@ -9,6 +9,7 @@
 #include "cli/device_judge.h"
 #include "compile/compilers.h"
 #include "worker/build_program.h"
+#include "worker/protocol.h"
 
 namespace stoker {
 namespace {
@@ -16,9 +17,11 @@ namespace {
 constexpr double kLongestSeconds = 60;
 constexpr int kNiceness = 10;  // the search's compilers and its GPU worker come first
 
-Verdict doubt(std::string detail) { return {Outcome::Unknown, Reason::Unsupported, std::move(detail)}; }
+Audit doubt(std::string detail) {
+  return {.verdict = {Outcome::Unknown, Reason::Unsupported, std::move(detail)}};
+}
 
-Verdict audit(const Json& order, const std::string& kernel) {
+Audit audit(const Json& order, const std::string& kernel) {
   SpecRequest request;
   request.path = order["spec"].get<std::string>();
   request.function = order["function"].get<std::string>();
@@ -43,18 +46,19 @@ Verdict audit(const Json& order, const std::string& kernel) {
   if (verdict.reason == Reason::CompileError || verdict.reason == Reason::LaunchError ||
       verdict.reason == Reason::Timeout)
     verdict.outcome = Outcome::Unknown;
-  return verdict;
+  if (!verdict.passed()) return {.verdict = verdict};
+  return {.verdict = verdict, .counts = evaluator->time({&std::get<Program>(built)}, {}).at(0).counts};
 }
 
-Message encode(const Verdict& verdict) {
-  return {std::to_string(static_cast<int>(verdict.outcome)),
-          std::to_string(static_cast<int>(verdict.reason.value_or(Reason::Unsupported))), verdict.detail};
+// An audit travels as a timing does.
+Message encode(const Audit& audit) {
+  return protocol::encode(
+      protocol::Reply{std::vector{Timing{.verdict = audit.verdict, .counts = audit.counts}}});
 }
 
-Verdict decode(const Message& message) {
-  Verdict verdict{.outcome = static_cast<Outcome>(std::stoi(message.at(0))), .detail = message.at(2)};
-  if (!verdict.passed()) verdict.reason = static_cast<Reason>(std::stoi(message.at(1)));
-  return verdict;
+Audit decode(const Message& message) {
+  const Timing timing = std::get<std::vector<Timing>>(protocol::decode_reply(message).answer).at(0);
+  return {.verdict = timing.verdict, .counts = timing.counts};
 }
 
 class AuditWorkerCommand : public Subcommand {
@@ -96,11 +100,11 @@ void ProcessAuditor::start(const KernelFile& file, uint64_t seed) {
   try {
     process_ = std::make_unique<ChildProcess>(Command{{program_.string(), "audit-worker"}});
   } catch (const EnvironmentError& error) {
-    verdict_ = std::async(std::launch::async, doubt, std::string(error.what()));
+    audit_ = std::async(std::launch::async, doubt, std::string(error.what()));
     return;
   }
-  verdict_ = std::async(std::launch::async, [&channel = process_->channel(),
-                                             message = Message{dump_json(order), format_kernel_file(file)}] {
+  audit_ = std::async(std::launch::async, [&channel = process_->channel(),
+                                           message = Message{dump_json(order), format_kernel_file(file)}] {
     const Instant deadline = deadline_after(kLongestSeconds);
     const std::optional<Message> reply =
         channel.send(message, deadline) ? channel.receive(deadline) : std::nullopt;
@@ -109,18 +113,18 @@ void ProcessAuditor::start(const KernelFile& file, uint64_t seed) {
   });
 }
 
-std::optional<Verdict> ProcessAuditor::await(double seconds) {
-  if (!verdict_.valid() || verdict_.wait_until(deadline_after(seconds)) != std::future_status::ready)
+std::optional<Audit> ProcessAuditor::await(double seconds) {
+  if (!audit_.valid() || audit_.wait_until(deadline_after(seconds)) != std::future_status::ready)
     return std::nullopt;
-  Verdict verdict = verdict_.get();
+  Audit ended = audit_.get();
   drop();
-  return verdict;
+  return ended;
 }
 
 // The end of the process ends the thread's wait.
 void ProcessAuditor::drop() {
   if (process_) process_->stop();
-  verdict_ = {};
+  audit_ = {};
   process_.reset();
 }
 

@@ -21,7 +21,7 @@ class ProcessAuditor : public Auditor {
   ProcessAuditor& operator=(const ProcessAuditor&) = delete;
 
   void start(const KernelFile& file, uint64_t seed) override;
-  std::optional<Verdict> await(double seconds) override;
+  std::optional<Audit> await(double seconds) override;
 
  private:
   void drop();
@@ -30,7 +30,7 @@ class ProcessAuditor : public Auditor {
   DeviceInfo device_;
   Path program_;
   std::unique_ptr<ChildProcess> process_;
-  std::future<Verdict> verdict_;
+  std::future<Audit> audit_;
 };
 
 }  // namespace stoker

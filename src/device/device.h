@@ -6,10 +6,12 @@
 #include <optional>
 #include <string>
 #include <variant>
+#include <vector>
 
 #include "compile/compiler.h"
 #include "device/device_info.h"
 #include "device/fault.h"
+#include "device/launch_counts.h"
 
 namespace stoker {
 
@@ -70,6 +72,9 @@ class Device {
 
   // Runs the call once with a cold cache, and gives its microseconds: on the emulator, an estimate.
   virtual std::variant<double, Fault> time(const Call& call) = 0;
+
+  // For each launch of the call that was last timed. Only the emulator counts.
+  virtual std::vector<LaunchCounts> counts() const { return {}; }
 
   // False once a fault or a hang has ruined this process's hold on the device.
   virtual bool usable() const = 0;

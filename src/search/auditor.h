@@ -3,9 +3,14 @@
 #include <cstdint>
 #include <optional>
 
-#include "verify/verdict.h"
+#include "verify/timing.h"
 
 namespace stoker {
+
+struct Audit {
+  Verdict verdict;
+  std::vector<LaunchCounts> counts;  // at the full dims; none unless it passed
+};
 
 // Checks kernels on the emulator while a GPU searches, for the faults that a GPU hides.
 class Auditor {
@@ -15,9 +20,9 @@ class Auditor {
   // Drops the audit that is under way, if there is one.
   virtual void start(const KernelFile& file, uint64_t seed) = 0;
 
-  // The verdict on the last kernel, given once; nothing if it does not come within that time. An audit that
+  // That of the last kernel, given once; nothing if it does not come within that time. An audit that
   // takes too long ends as unknown.
-  virtual std::optional<Verdict> await(double seconds) = 0;
+  virtual std::optional<Audit> await(double seconds) = 0;
 };
 
 }  // namespace stoker

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "device/device_info.h"
+#include "device/launch_counts.h"
 #include "search/cost_model.h"
 #include "search/knob_space.h"
 #include "search/move.h"
@@ -40,6 +41,12 @@ struct Candidate {
 std::string describe(const Candidate& candidate);
 std::string describe_constants(const Constants& constants);
 
+// The emulator's counts for one setting of a design.
+struct Counted {
+  Setting setting;
+  std::vector<LaunchCounts> launches;
+};
+
 // A kernel file whose knobs the search may set: a lowering, the user's kernel, or a model's.
 struct Design {
   KernelFile file;
@@ -57,6 +64,7 @@ struct Design {
   int refutations = 0;                       // candidates that passed the screen and failed later
   bool exhausted = false;
   CostModel cost_model;
+  Counted counted;  // the latest, in this process
 
   // The candidate at the first setting, once it has been proposed.
   Candidate* opening() const;

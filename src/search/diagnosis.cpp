@@ -21,6 +21,8 @@ constexpr double kWorstTailUse = 0.9;
 constexpr double kLaunchUs = 3;  // the least that a timed launch adds to the floor
 constexpr double kNearFloor = 1.06;
 constexpr double kShortKernelUs = 15;
+constexpr double kNotableWaste = 1.25;
+constexpr double kNotableShareOfTraffic = 0.2;
 constexpr size_t kMostRemarkBytes = 800;
 constexpr size_t kMostLaunches = 12;
 
@@ -62,6 +64,22 @@ class Diagnosis {
         launch(*step, report.resources.at(step->kernel));
     for (const std::string& line : split(report.log, '\n'))
       if (line.find("(C") != std::string::npos) say("remark", {{"remark", line.substr(0, kMostRemarkBytes)}});
+  }
+
+  void counts(const Candidate& candidate, const Graph& graph) {
+    const Counted& counted = candidate.design->counted;
+    if (counted.launches.empty()) return;
+    if (counted.setting != candidate.setting)
+      say("counted_elsewhere",
+          {{"knobs", describe_constants(candidate.design->space.named(counted.setting))}});
+    double total_us = 0;
+    for (const LaunchCounts& launch : counted.launches) total_us += launch.estimate_us;
+    for (size_t i = 0; i < std::min(counted.launches.size(), kMostLaunches); ++i) {
+      const LaunchCounts& launch = counted.launches[i];
+      if (counted.launches.size() > 1)
+        say("share", {{"kernel", launch.kernel}, {"percent", percent(launch.estimate_us / total_us)}});
+      accesses(launch, graph);
+    }
   }
 
   // The best time at each value of each knob shows what the kernel is sensitive to.
@@ -124,6 +142,30 @@ class Diagnosis {
     }
   }
 
+  void accesses(const LaunchCounts& launch, const Graph& graph) {
+    const auto times = [&](const char* finding, double ratio, PromptValues values = {}) {
+      values.insert({{"kernel", launch.kernel}, {"ratio", fmt::format("{:.1f}", ratio)}});
+      if (ratio > kNotableWaste) say(finding, values);
+    };
+    const auto for_each_sm = [&](double count) { return fmt::format("{:.0f}", count / device_.sm_count); };
+    say("instructions", {{"kernel", launch.kernel},
+                         {"count", for_each_sm(launch.warp_instructions)},
+                         {"cycles", for_each_sm(launch.shared_cycles)}});
+    if (launch.global_bytes > 0) times("uncoalesced", launch.sector_bytes / launch.global_bytes);
+    if (launch.least_shared_cycles > 0)
+      times("bank_conflicts", launch.shared_cycles / launch.least_shared_cycles);
+    if (launch.local_bytes > 0)
+      say("local_memory", {{"kernel", launch.kernel}, {"bytes", format_bytes(launch.local_bytes)}});
+    const double least_bytes = count_work(graph).bytes;
+    for (const Tensor& input : graph.inputs) {
+      const auto found = launch.rereads.find(input.name);
+      const double bytes =
+          found == launch.rereads.end() ? 0 : found->second * static_cast<double>(input.bytes());
+      if (bytes > kNotableShareOfTraffic * least_bytes)
+        times("rereads", found->second, {{"tensor", input.name}, {"bytes", format_bytes(bytes)}});
+    }
+  }
+
   void say(const std::string& finding, const PromptValues& values) {
     const std::string words = prompts_.fill_part("diagnosis.md", finding, values);
     if (!words.empty()) lines_.push_back("- " + words);
@@ -142,6 +184,7 @@ std::string diagnose(const Candidate& candidate, const CompilerReport& report, c
   Diagnosis diagnosis(device, prompts);
   diagnosis.rates(count_work(graph), candidate.time_us, file.code);
   diagnosis.launches(resolve_plan(file, graph, constants_of(file, graph, device.sm_count)), report);
+  diagnosis.counts(candidate, graph);
   diagnosis.tuning(*candidate.design);
   return diagnosis.text();
 }

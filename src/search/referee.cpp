@@ -101,7 +101,7 @@ bool Referee::hold_match() {
 
 void Referee::tend_audit() {
   if (audited_ != nullptr)
-    if (const std::optional<Verdict> verdict = auditor_->await(0)) take_audit(*verdict);
+    if (const std::optional<Audit> audit = auditor_->await(0)) take_audit(*audit);
   if (audited_ == nullptr) start_audit();
 }
 
@@ -229,6 +229,8 @@ Referee::Heat Referee::race(const std::vector<Candidate*>& others) {
     Candidate& candidate = *builds[i].candidate;
     if (timings[i].verdict.passed()) {
       catalog_.revise_time(candidate, timings[i].median_us);
+      if (!timings[i].counts.empty())
+        candidate.design->counted = {.setting = candidate.setting, .launches = timings[i].counts};
       if (&candidate == start_) start_us_ = candidate.time_us;
       if (i > 0) heat.others.push_back({.candidate = &candidate, .timing = timings[i]});
     } else if (i > 0) {
@@ -308,10 +310,13 @@ void Referee::start_audit() {
   auditor_->start(audited_->file(), audit_seed_);
 }
 
-void Referee::take_audit(const Verdict& verdict) {
+void Referee::take_audit(const Audit& audit) {
+  const Verdict& verdict = audit.verdict;
   Candidate& candidate = *std::exchange(audited_, nullptr);
   audit_seconds_ = seconds_since(audit_begin_);
   audits_[&candidate] = verdict;
+  if (!audit.counts.empty())
+    candidate.design->counted = {.setting = candidate.setting, .launches = audit.counts};
   journal_.add(CheckRecord{.candidate = candidate.id,
                            .judge = "emulator",
                            .seed = audit_seed_,
@@ -336,7 +341,7 @@ void Referee::take_audit(const Verdict& verdict) {
 bool Referee::finish_audit(Instant deadline, const std::stop_token& stop) {
   const Candidate* winner = champion();
   while (audited_ != nullptr && !audits_.contains(winner) && now() < deadline && !stop.stop_requested())
-    if (const std::optional<Verdict> verdict = auditor_->await(kAuditPollSeconds)) take_audit(*verdict);
+    if (const std::optional<Audit> audit = auditor_->await(kAuditPollSeconds)) take_audit(*audit);
   return champion() == winner;
 }
 

@@ -72,7 +72,7 @@ class Referee {
   bool time_afresh();
 
   void start_audit();
-  void take_audit(const Verdict& verdict);
+  void take_audit(const Audit& audit);
   bool finish_audit(Instant deadline, const std::stop_token& stop);
   std::string audit_words() const;
 

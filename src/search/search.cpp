@@ -135,6 +135,9 @@ class Search {
           setup_.evaluator.time({build.program.get()}, {.give_up_above_us = limit_us(*build.candidate)})[0];
     if (!timing.verdict.passed()) screening.failure = failure_of(timing.verdict);
     screening.time_us = timing.median_us;
+    Design& design = *build.candidate->design;
+    if (!timing.counts.empty() && (design.best == nullptr || timing.median_us < design.best->time_us))
+      design.counted = {.setting = build.candidate->setting, .launches = std::move(timing.counts)};
     return screening;
   }
 

@@ -142,7 +142,8 @@ Timing Timer::estimate(const Program& program) {
   return {.verdict = {.outcome = Outcome::Pass},
           .median_us = std::get<double>(timed),
           .samples = 1,
-          .measured = false};
+          .measured = false,
+          .counts = checker_.device().counts()};
 }
 
 }  // namespace stoker

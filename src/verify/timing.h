@@ -5,7 +5,9 @@
 #include <cstdint>
 #include <limits>
 #include <span>
+#include <vector>
 
+#include "device/launch_counts.h"
 #include "verify/verdict.h"
 
 namespace stoker {
@@ -25,7 +27,8 @@ struct Timing {
   double median_us = 0;
   double uncertainty_us = 0;  // the standard error of the median
   int samples = 0;
-  bool measured = true;  // false for the emulator's estimate
+  bool measured = true;              // false for the emulator's estimate
+  std::vector<LaunchCounts> counts;  // that the estimate rests on
 };
 
 // The median of one or more samples, and its uncertainty. The verdict is a pass.

@@ -26,7 +26,9 @@ STOKER_FIELDS(Binary, kind, image, symbols, keeps_state)
 STOKER_FIELDS(Program, launches, binary)
 STOKER_FIELDS(Verdict, outcome, reason, detail)
 STOKER_FIELDS(TimingOptions, effort, give_up_above_us)
-STOKER_FIELDS(Timing, verdict, median_us, uncertainty_us, samples, measured)
+STOKER_FIELDS(LaunchCounts, kernel, estimate_us, warp_instructions, global_bytes, sector_bytes, shared_cycles,
+              least_shared_cycles, local_bytes, rereads)
+STOKER_FIELDS(Timing, verdict, median_us, uncertainty_us, samples, measured, counts)
 STOKER_FIELDS(DeviceInfo, name, arch, emulated, sm_count, memory_bytes, l2_bytes, shared_bytes_per_block,
               shared_bytes_per_sm, threads_per_sm, bytes_per_second, matrix_operations_per_second,
               f32_operations_per_second)
@@ -48,7 +50,7 @@ namespace stoker::protocol {
 namespace {
 
 // The first part of every message. Raise the number with any change to the fields above.
-constexpr std::string_view kVersion = STOKER_VERSION " (protocol 1)";
+constexpr std::string_view kVersion = STOKER_VERSION " (protocol 2)";
 
 template <class T>
 Message encode_value(const T& value) {

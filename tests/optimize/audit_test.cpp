@@ -30,11 +30,13 @@ TEST(ProcessAuditor, FindsARaceAndDropsAnAuditForTheNext) {
 
   auditor.start(racy, 1);
   auditor.start(right, 1);
-  EXPECT_TRUE(auditor.await(kPatienceSeconds).value_or(Verdict()).passed());
+  const Audit audit = auditor.await(kPatienceSeconds).value_or(Audit());
+  EXPECT_TRUE(audit.verdict.passed());
+  EXPECT_EQ(audit.counts.at(0).global_bytes, 2 * 64 * 4);
   EXPECT_FALSE(auditor.await(0));
 
   auditor.start(racy, 1);
-  const Verdict verdict = auditor.await(kPatienceSeconds).value_or(Verdict());
+  const Verdict verdict = auditor.await(kPatienceSeconds).value_or(Audit()).verdict;
   EXPECT_EQ(verdict.outcome, Outcome::Fail) << verdict.detail;
 }
 

@@ -165,6 +165,20 @@ TEST_F(Optimize, GoesOnWithABatchThatHasMoved) {
   EXPECT_FALSE(holds(progress_, "\033"));
 }
 
+TEST_F(Optimize, TellsTheModelWhatSlowsAKernel) {
+  const std::string wasteful = kernel(R"(__shared__ float held[64 * 32];
+  for (int j = threadIdx.x * 5; j < min(N, threadIdx.x * 5 + 5); ++j) {
+    held[threadIdx.x * 32] = a[j];
+    __syncwarp(__activemask());
+    if (j % 5 == blockIdx.x) out[j] = held[threadIdx.x * 32] + b[j];
+  })");
+  summary({"--candidates", "2", "--from", write("mine.cu", wasteful), "--batch", "batch"});
+  const std::string request = read_text_file(path("batch/requests/add-001.txt"));
+  for (const char* finding : {"`mine` runs 5 blocks of 64 threads", "are not coalesced",
+                              "Bank conflicts make", "read `a` 5.1 times over"})
+    EXPECT_PRED2(holds, request.substr(request.find("What is known")), finding);
+}
+
 TEST_F(Optimize, KeepsTheBestKernelOnCtrlC) {
   // The shell gives its process id to stoker, and the first request shows that a kernel has been written.
   const ChatServer server([&](size_t number, const ServedRequest&) {

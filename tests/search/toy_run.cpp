@@ -73,7 +73,7 @@ ModelSetup ToyRun::model_setup(Model* client, BriefingOptions options) const {
 }
 
 void ToyRun::start(const KernelFile& file, uint64_t /*audit_seed*/) {
-  audit_ = visit(kernel_of(file), Stage::Audit);
+  audit_ = Audit{.verdict = visit(kernel_of(file), Stage::Audit)};
 }
 
 int ToyRun::count(const ToyKernel& kernel, Stage stage) const {

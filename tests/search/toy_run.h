@@ -86,12 +86,12 @@ class ToyRun : public testing::Test,
                            const TimingOptions& options) override;
 
   void start(const KernelFile& file, uint64_t audit_seed) override;
-  std::optional<Verdict> await(double /*seconds*/) override { return std::exchange(audit_, std::nullopt); }
+  std::optional<Audit> await(double /*seconds*/) override { return std::exchange(audit_, std::nullopt); }
 
   Verdict visit(const ToyKernel& kernel, Stage stage);
 
   TemporaryDirectory folder_;
-  std::optional<Verdict> audit_;
+  std::optional<Audit> audit_;
   Random noise_{7};
 };
 

@@ -85,12 +85,16 @@ class Emulator : public Device {
   }
 
   std::variant<double, Fault> time(const Call& call) override {
-    return or_fault<std::variant<double, Fault>>([&] { return estimate_plan(call, card_, options_); });
+    return or_fault<std::variant<double, Fault>>(
+        [&] { return estimate_plan(call, card_, options_, counts_); });
   }
+
+  std::vector<LaunchCounts> counts() const override { return counts_; }
 
  private:
   DeviceInfo card_;
   EmulatorOptions options_;
+  std::vector<LaunchCounts> counts_;
   std::shared_ptr<int64_t> free_bytes_;  // allocations may outlive the device
 };
 

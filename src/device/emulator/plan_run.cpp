@@ -53,6 +53,8 @@ class PlanRun {
     return microseconds_;
   }
 
+  const std::vector<LaunchCounts>& counts() const { return counts_; }
+
  private:
   void run_step(const ZeroStep<int64_t>& step) {
     Buffer* buffer = memory_.find(step.name);
@@ -95,7 +97,7 @@ class PlanRun {
     launch.resident_blocks =
         blocks_per_sm(launch.warps_per_block(), shared_bytes, entry.registers, card_) * card_.sm_count;
     std::memset(grid_barrier_.data(), 0, kGridBarrierBytes);
-    if (!whole_) return sample(launch);
+    if (!whole_) return sample(launch, step.kernel);
 
     if (launch.grid.count() >= (kMostWarps - next_serial_) / launch.warps_per_block())
       throw KernelFault(Reason::Unsupported,
@@ -107,7 +109,7 @@ class PlanRun {
     next_serial_ += launch.grid.count() * launch.warps_per_block();
   }
 
-  void sample(Launch& launch) {
+  void sample(Launch& launch, const std::string& name) {
     Meter meter;
     launch.meter = &meter;
     const std::vector<int64_t> clusters = sample_of_clusters(launch);
@@ -120,7 +122,9 @@ class PlanRun {
       if (!excused || fault.fault().reason == Reason::Timeout) throw;
     }
     partial_sums_ |= launch.kernel.communicates && count < launch.cluster_count();
-    microseconds_ += meter.microseconds(launch, card_, count);
+    counts_.push_back(meter.counts(launch, card_, count));
+    counts_.back().kernel = name;
+    microseconds_ += counts_.back().estimate_us;
   }
 
   const Call& call_;
@@ -135,6 +139,7 @@ class PlanRun {
   uint32_t previous_first_serial_ = 0;
   bool partial_sums_ = false;
   double microseconds_ = 0;
+  std::vector<LaunchCounts> counts_;
 };
 
 }  // namespace
@@ -143,8 +148,12 @@ void run_plan(const Call& call, const DeviceInfo& card, const EmulatorOptions& o
   PlanRun(call, card, options, PlanRun::Extent::Whole).run();
 }
 
-double estimate_plan(const Call& call, const DeviceInfo& card, const EmulatorOptions& options) {
-  return PlanRun(call, card, options, PlanRun::Extent::Sample).run();
+double estimate_plan(const Call& call, const DeviceInfo& card, const EmulatorOptions& options,
+                     std::vector<LaunchCounts>& counts) {
+  PlanRun run(call, card, options, PlanRun::Extent::Sample);
+  const double microseconds = run.run();
+  counts = run.counts();
+  return microseconds;
 }
 
 }  // namespace stoker::emulator

@@ -9,6 +9,7 @@ namespace stoker::emulator {
 void run_plan(const Call& call, const DeviceInfo& card, const EmulatorOptions& options);
 
 // Runs a sample of each launch's blocks, and gives an estimate in microseconds.
-double estimate_plan(const Call& call, const DeviceInfo& card, const EmulatorOptions& options);
+double estimate_plan(const Call& call, const DeviceInfo& card, const EmulatorOptions& options,
+                     std::vector<LaunchCounts>& counts);
 
 }  // namespace stoker::emulator

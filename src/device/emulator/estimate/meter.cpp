@@ -41,6 +41,7 @@ double soft_maximum(std::initializer_list<double> values) {
 void Meter::count(Warp& warp, const Op& op) {
   const float issue = op.is_move ? 0.F : op.pipe == Pipe::Arithmetic ? op.sm_cycles : 0.25F;
   issue_cycles_ += issue;
+  if (!op.is_move) ++sample_.warp_instructions;
   pipe_cycles_[static_cast<int>(op.pipe)] += op.sm_cycles;
 
   Timeline& line = timelines_[warp.order().serial()];
@@ -67,11 +68,13 @@ void Meter::touch(const Buffer& buffer, int64_t offset, int bytes, bool writes) 
     for (int i = 0; i < bytes; i += 4) words_.push_back((buffer.address + offset + i) / 4);
   } else if (buffer.space == ptx::Space::Global) {
     sectors_.push_back((buffer.address + offset) / kSectorBytes);
+    sample_.global_bytes += bytes;
     buffer_ = &buffer;
     writes_ = writes;
     read_writable_ |= buffer.writable && !writes;
   } else if (buffer.space == ptx::Space::Local) {
     local_bytes_ += bytes;
+    sample_.local_bytes += bytes;
   }
 }
 
@@ -83,13 +86,17 @@ void Meter::end_shared_access(bool async_proxy) {
     keep_distinct(words_);
     std::array<int, kBanks> hits{};
     for (const uint64_t word : words_) ++hits[word % kBanks];
-    cycles += *std::ranges::max_element(hits);
+    const int worst = *std::ranges::max_element(hits);
+    cycles += worst;
+    sample_.shared_cycles += worst;
+    sample_.least_shared_cycles += std::ceil(static_cast<double>(words_.size()) / kBanks);
   }
   words_.clear();
 }
 
 void Meter::end_global_access(Warp& warp, bool async_proxy) {
   keep_distinct(sectors_);
+  sample_.sector_bytes += static_cast<double>(sectors_.size()) * kSectorBytes;
   Traffic& traffic = traffic_[{buffer_, writes_}];
   traffic.buffer_bytes = static_cast<double>(buffer_->bytes);
   const uint64_t block = scramble(warp.block().first_serial());
@@ -142,6 +149,21 @@ double Meter::microseconds(const Launch& launch, const DeviceInfo& card, int64_t
 
   return (launch.overlaps ? kOverlappedLaunchMicroseconds : kLaunchMicroseconds) +
          soft_maximum({work, latency, transfer});
+}
+
+LaunchCounts Meter::counts(const Launch& launch, const DeviceInfo& card, int64_t sampled_clusters) const {
+  const double scale = static_cast<double>(launch.cluster_count()) /
+                       static_cast<double>(std::max<int64_t>(sampled_clusters, 1));
+  LaunchCounts whole = sample_;
+  whole.estimate_us = microseconds(launch, card, sampled_clusters);
+  for (double* count : {&whole.warp_instructions, &whole.global_bytes, &whole.sector_bytes,
+                        &whole.shared_cycles, &whole.least_shared_cycles, &whole.local_bytes})
+    *count *= scale;
+  for (const auto& [key, traffic] : traffic_)
+    if (const auto [buffer, writes] = key; !writes)
+      whole.rereads[std::string(buffer->name)] =
+          static_cast<double>(traffic.sectors.size()) * kSectorBytes * scale / traffic.buffer_bytes;
+  return whole;
 }
 
 std::vector<int64_t> sample_of_clusters(const Launch& launch) {

@@ -7,6 +7,7 @@
 #include "device/device_info.h"
 #include "device/emulator/code/kernel.h"
 #include "device/emulator/machine/memory.h"
+#include "device/launch_counts.h"
 
 namespace stoker::emulator {
 
@@ -25,7 +26,7 @@ class Meter {
   // Whether the sample has read memory that an earlier launch may have written.
   bool read_writable() const { return read_writable_; }
 
-  double microseconds(const Launch& launch, const DeviceInfo& card, int64_t sampled_clusters) const;
+  LaunchCounts counts(const Launch& launch, const DeviceInfo& card, int64_t sampled_clusters) const;
 
  private:
   // When things happen in a warp that has its SM to itself, in cycles.
@@ -44,6 +45,7 @@ class Meter {
     double buffer_bytes = 0;
   };
 
+  double microseconds(const Launch& launch, const DeviceInfo& card, int64_t sampled_clusters) const;
   void end_shared_access(bool async_proxy);
   void end_global_access(Warp& warp, bool async_proxy);
 
@@ -53,6 +55,7 @@ class Meter {
   std::map<std::pair<const Buffer*, bool>, Traffic> traffic_;  // by buffer, and whether written
   double l2_requests_ = 0;                                     // sectors that are written, each time
   bool read_writable_ = false;
+  LaunchCounts sample_;
 
   // Of the access in hand.
   std::vector<uint64_t> words_;
