@@ -2,7 +2,7 @@
 
 if(STOKER_SANITIZE OR STOKER_FUZZ)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer -g1)
-  add_compile_definitions(_GLIBCXX_ASSERTIONS)
+  add_compile_definitions(_GLIBCXX_ASSERTIONS STOKER_SANITIZED)
   add_link_options(-fsanitize=address,undefined)
 endif()
 

@@ -22,6 +22,13 @@ constexpr int kJobsPerProcess = 500;
 // A template or an unrolled loop can grow without end. Real kernels take some hundred megabytes.
 constexpr rlim_t kMemoryLimitBytes = rlim_t{8} << 30;
 
+// AddressSanitizer's shadow memory counts against that limit, and is terabytes.
+#ifdef STOKER_SANITIZED
+constexpr bool kIsSanitized = true;
+#else
+constexpr bool kIsSanitized = false;
+#endif
+
 int usable_cores() {
   cpu_set_t cores;
   return sched_getaffinity(0, sizeof cores, &cores) == 0 ? std::max(1, CPU_COUNT(&cores)) : 1;
@@ -113,7 +120,7 @@ JobResult ProcessPool::run(const CompileJob& job) {
 }
 
 void serve_compiles(Channel& channel) {
-  limit_resource(RLIMIT_DATA, kMemoryLimitBytes);
+  if (!kIsSanitized) limit_resource(RLIMIT_DATA, kMemoryLimitBytes);
   limit_resource(RLIMIT_CORE, 0);
   std::optional<Nvrtc> nvrtc;
   Path scratch;
