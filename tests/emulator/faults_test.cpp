@@ -93,7 +93,7 @@ TEST(Faults, WhatIsNotModelledNeverPasses) {
   })");
   EXPECT_EQ(verdict(video, "sum"), "unsupported: test.cu:2: the emulator does not model `vmad.u32.u32.u32`");
   Rig counter(
-      "__global__ void counted(const int* x, int* out) { asm(\"mov.u32 %0, %%pm0;\" : \"=r\"(*out)); }");
+      R"(__global__ void counted(const int* x, int* out) { asm("mov.u32 %0, %%pm0;" : "=r"(*out)); })");
   EXPECT_TRUE(says(verdict(counter, "counted"), {"unsupported", "%pm0"}));
 }
 

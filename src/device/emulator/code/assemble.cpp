@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <ranges>
 
 #include "device/emulator/code/flow.h"
 #include "device/emulator/code/names.h"
@@ -66,8 +67,8 @@ class Assembler {
   void place_label(int label) { label_positions_[label] = static_cast<int>(kernel_.ops.size()); }
 
   int find_label(const Decoder& decoder, const std::string& name) const {
-    for (auto labels = labels_.rbegin(); labels != labels_.rend(); ++labels)
-      if (const auto found = labels->by_name.find(name); found != labels->by_name.end()) return found->second;
+    for (const auto& labels : std::views::reverse(labels_))
+      if (const auto found = labels.by_name.find(name); found != labels.by_name.end()) return found->second;
     decoder.unsupported(name);
   }
 

@@ -63,7 +63,7 @@ bool Decoder::mentions(std::initializer_list<std::string_view> operands) const {
 }
 
 bool Decoder::take(std::string_view modifier) {
-  const auto found = std::find(modifiers_.begin(), modifiers_.end(), modifier);
+  const auto found = std::ranges::find(modifiers_, modifier);
   if (found == modifiers_.end()) return false;
   modifiers_.erase(found);
   return true;

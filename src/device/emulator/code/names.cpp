@@ -1,6 +1,7 @@
 #include "device/emulator/code/names.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/text.h"
 #include "device/emulator/machine/special_registers.h"
@@ -10,8 +11,7 @@ namespace {
 
 using ptx::Space;
 
-// A GPU keeps the first kilobyte of shared memory for itself. Cooperative groups use its end.
-constexpr int64_t kFirstSharedOffset = 1024;
+// Cooperative groups use the end of the shared memory that a GPU keeps for itself.
 constexpr int64_t kGroupScratchOffset = 256;
 
 // Between shared variables, so that running off one does not land in the next. The gaps must leave every
@@ -21,7 +21,7 @@ int64_t gap_after(size_t earlier_variables) { return earlier_variables < 16 ? 10
 }  // namespace
 
 Names::Names(const ptx::Unit& unit, const ptx::Function& entry, const Symbols& symbols, Kernel& kernel)
-    : unit_(unit), symbols_(symbols), kernel_(kernel), scopes_(1), shared_end_(kFirstSharedOffset) {
+    : unit_(unit), symbols_(symbols), kernel_(kernel), scopes_(1) {
   for (const ptx::Variable& parameter : entry.parameters) {
     const int64_t offset = round_up(kernel.parameter_bytes, parameter.alignment);
     kernel.parameters.push_back({parameter.name, offset, parameter.bytes()});
@@ -118,8 +118,8 @@ std::optional<Meaning> Names::find_in_module(const std::string& name) {
 }
 
 std::optional<Meaning> Names::find(const std::string& name) {
-  for (auto scope = scopes_.rbegin(); scope != scopes_.rend(); ++scope)
-    if (const std::optional<Meaning> meaning = find_in(*scope, name)) return meaning;
+  for (Scope& scope : std::views::reverse(scopes_))
+    if (const std::optional<Meaning> meaning = find_in(scope, name)) return meaning;
   const std::optional<Meaning> meaning = find_in_module(name);
   if (meaning) scopes_.front().meanings[name] = *meaning;
   return meaning;

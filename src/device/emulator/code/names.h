@@ -7,6 +7,9 @@
 
 namespace stoker::emulator {
 
+// A GPU keeps the first kilobyte of shared memory for itself.
+inline constexpr int64_t kFirstSharedOffset = 1024;
+
 // What a name in PTX stands for.
 struct Meaning {
   ptx::Space space = ptx::Space::Register;
@@ -57,7 +60,7 @@ class Names {
   std::optional<Slot> carry_;
   std::optional<Slot> dynamic_shared_;
   int64_t dynamic_alignment_ = 16;
-  int64_t shared_end_;
+  int64_t shared_end_ = kFirstSharedOffset;
   int64_t local_end_ = 0;
 };
 

@@ -26,7 +26,7 @@ constexpr int kSampledClusters = 4;
 
 void keep_distinct(std::vector<uint64_t>& values) {
   if (!std::ranges::is_sorted(values)) std::ranges::sort(values);
-  values.erase(std::unique(values.begin(), values.end()), values.end());
+  values.erase(std::ranges::unique(values).begin(), values.end());
 }
 
 // Near the largest, but each of the others still counts a little, as they never overlap perfectly.

@@ -2,6 +2,7 @@
 
 // Makes an instruction's behavior from a function of one lane's operands.
 
+#include <cmath>
 #include <type_traits>
 #include <utility>
 
@@ -28,7 +29,7 @@ inline constexpr uint32_t kNan32 = 0x7fff'ffff;
 template <class T>
 uint64_t to_bits(T value) {
   if constexpr (std::is_same_v<T, float>) {
-    return value != value ? kNan32 : std::bit_cast<uint32_t>(value);
+    return std::isnan(value) ? kNan32 : std::bit_cast<uint32_t>(value);
   } else if constexpr (std::is_same_v<T, double>) {
     return std::bit_cast<uint64_t>(value);
   } else if constexpr (std::is_same_v<T, bool>) {
@@ -39,9 +40,11 @@ uint64_t to_bits(T value) {
 }
 
 template <class Function, class Result, class... Operands, size_t... Index>
-Behavior per_lane(Function function, Result (Function::*)(Operands...) const, std::index_sequence<Index...>) {
+Behavior per_lane(const Function& function, Result (Function::*)(Operands...) const,
+                  std::index_sequence<Index...>) {
   return [function](Warp& warp, const Op& op, Mask mask) {
-    const Function local = function;  // so that the compiler sees that no store changes it
+    // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): no store can alias a local copy
+    const Function local = function;
     const std::array<const uint64_t*, sizeof...(Index)> in{warp.in(op, Index).data()...};
     uint64_t* out = warp.out(op).data();
     if (mask == kAllLanes) {
@@ -58,13 +61,13 @@ Behavior per_lane(Function function, Result (Function::*)(Operands...) const, st
 }
 
 template <class Function, class Result, class... Operands>
-Behavior per_lane(Function function, Result (Function::*call)(Operands...) const) {
+Behavior per_lane(const Function& function, Result (Function::*call)(Operands...) const) {
   return per_lane(function, call, std::index_sequence_for<Operands...>());
 }
 
 // The function's parameters are the op's inputs, and their types say how to read the bits.
 template <class Function>
-Behavior per_lane(Function function) {
+Behavior per_lane(const Function& function) {
   return per_lane(function, &Function::operator());
 }
 

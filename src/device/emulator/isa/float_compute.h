@@ -31,7 +31,7 @@ inline Behavior per_element(ptx::Type type, const Finish& finish, RealFunction f
 // The lesser, with -0 under +0. A NaN loses, unless it is to `propagate`.
 template <class Real>
 Real least(Real a, Real b, bool propagate = false) {
-  if (a != a || b != b) return (a != a) == propagate ? a : b;
+  if (std::isnan(a) || std::isnan(b)) return std::isnan(a) == propagate ? a : b;
   return a < b || (a == b && std::signbit(a)) ? a : b;
 }
 

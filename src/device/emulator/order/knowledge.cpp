@@ -33,7 +33,7 @@ void View::merge(const std::vector<Deeds>& sorted) {
   const std::vector<Deeds> none;
   const std::vector<Deeds>& present = deeds_ ? *deeds_ : none;
   std::vector<Deeds> merged(present.size() + sorted.size());
-  std::merge(present.begin(), present.end(), sorted.begin(), sorted.end(), merged.begin(), kInOrder);
+  std::ranges::merge(present, sorted, merged.begin(), kInOrder);
   drop_superseded(merged);
   deeds_ = std::make_shared<const std::vector<Deeds>>(std::move(merged));
 }
@@ -45,7 +45,7 @@ void View::add(const View& other) {
 
 void View::add(std::vector<Deeds> deeds) {
   if (deeds.empty()) return;
-  std::sort(deeds.begin(), deeds.end(), kInOrder);
+  std::ranges::sort(deeds, kInOrder);
   merge(deeds);
 }
 

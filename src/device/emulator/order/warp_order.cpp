@@ -1,6 +1,7 @@
 #include "device/emulator/order/warp_order.h"
 
 #include <algorithm>
+#include <ranges>
 
 namespace stoker::emulator {
 namespace {
@@ -139,8 +140,8 @@ std::vector<Deeds> WarpOrder::queued(Mask lanes, Queue queue, int64_t pending) c
   for (const int lane : EachLane(lanes)) {
     int64_t done = committed_[counter_of(queue)][lane] - pending;
     if (queue == Queue::Copies)
-      for (auto used = handed_over_.rbegin(); used != handed_over_.rend(); ++used)
-        if (has_lane(used->lanes, lane) && used->clock >= done) --done;
+      for (const auto& used : std::views::reverse(handed_over_))
+        if (has_lane(used.lanes, lane) && used.clock >= done) --done;
     if (done > 0) append(deeds, actor_of(serial_, queue), static_cast<uint32_t>(done), lane);
   }
   return deeds;
