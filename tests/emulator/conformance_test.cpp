@@ -23,10 +23,9 @@ TEST(Conformance, CompiledCodeGivesTheInterpretersBits) {
         << differences(probe, interpreted[probe.name], compiled[probe.name]);
 }
 
-TEST(Conformance, InstructionsGiveWhatAnH100Gave) {
-  const std::optional<std::string> bytes = try_read_file(kRecordingPath);
-  if (!bytes) GTEST_SKIP() << "there is no recording; make one on an H100 with record_conformance";
-  Recording recorded = parse_recording(*bytes);
+TEST(Conformance, InstructionsGiveWhatAHopperGpuGave) {
+  Recording recorded = parse_recording(try_read_file(kRecordingPath).value_or(""));
+  ASSERT_FALSE(recorded.empty()) << kRecordingPath << " is missing";
   const std::vector<Probe> probes = read_probes(kInstructionsPath);
   Recording emulated = emulate(probes, {});
   for (const Probe& probe : probes) {

@@ -1,4 +1,4 @@
-// Records on an H100 what the probes give, for the tests to replay on the emulator.
+// Records on a Hopper GPU what the probes give, for the tests to replay on the emulator.
 //
 //   record_conformance [FILE]    with a FILE.ptx it only writes the probes' code, which needs no GPU
 

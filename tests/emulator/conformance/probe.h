@@ -14,7 +14,7 @@ namespace stoker::conformance {
 
 // Both are relative to the repository's root.
 inline constexpr const char* kInstructionsPath = "tests/emulator/conformance/instructions.txt";
-inline constexpr const char* kRecordingPath = "tests/emulator/conformance/h100.bin";
+inline constexpr const char* kRecordingPath = "tests/emulator/conformance/hopper.bin";
 
 struct Operand {
   enum class Kind : uint8_t { Literal, Registers, OwnMemory, WarpMemory, Tile };

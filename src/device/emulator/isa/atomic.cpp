@@ -12,9 +12,9 @@ namespace {
 
 using Word = uint64_t;
 
-Update float_update(std::string_view name, ptx::Type type) {
+Update float_update(std::string_view name, ptx::Type type, bool flush) {
   if (name != "add" && name != "min" && name != "max") return nullptr;
-  const Finish finish{.flush = type.family == ptx::Family::F32};
+  const Finish finish{.flush = flush};
   return [=, adds = name == "add", is_max = name == "max", format = FloatFormat(type.family)](
              Word old, Word operand, Word) {
     Word result = 0;
@@ -32,6 +32,7 @@ struct Atomic {
   Semantics semantics;
   Address address;
   Update update;
+  Update shared_update;  // an f32 sum keeps subnormal numbers in shared memory, and flushes them in global
   int bytes = 0;
   int count = 1;
   bool exchanges = false;
@@ -61,11 +62,12 @@ void run_atomic(Warp& warp, const Op& op, Mask mask, const Atomic& atomic) {
   for (const int lane : EachLane(mask)) {
     const Word address = atomic.address.from(warp.in(op, 0)[lane]);
     const Place start = memory.locate(lane, address, atomic.bytes * atomic.count, true);
+    const Update& update = start.buffer->space == ptx::Space::Global ? atomic.update : atomic.shared_update;
     for (int i = 0; i < atomic.count; ++i) {
       const Place place{start.buffer, start.offset + int64_t{i} * atomic.bytes};
       const Word old = atomic.exchanges
                            ? exchange_word(warp, op, memory, lane, place, atomic.bytes)
-                           : update_word(warp, op, memory, lane, place, atomic.bytes, atomic.update,
+                           : update_word(warp, op, memory, lane, place, atomic.bytes, update,
                                          warp.in(op, 1 + i)[lane], warp.at(op.inputs.back())[lane]);
       if (!op.outputs.empty()) warp.out(op, i)[lane] = old;
       seen = scramble(seen + address) + old;
@@ -81,7 +83,7 @@ void run_atomic(Warp& warp, const Op& op, Mask mask, const Atomic& atomic) {
 }  // namespace
 
 Update update_named(std::string_view name, ptx::Type type) {
-  if (type.is_float()) return float_update(name, type);
+  if (type.is_float()) return float_update(name, type, type.family == ptx::Family::F32);
   const Width w(type);
   if (name == "add") return [](Word old, Word a, Word) { return old + a; };
   if (name == "and") return [](Word old, Word a, Word) { return old & a; };
@@ -126,7 +128,9 @@ bool decode_atomic(Decoder& decoder) {
   if (decoder.has("cas")) decoder.input(type);
   take_cache_policy(decoder);
   atomic.exchanges = decoder.is({"atom"}) && decoder.take("exch");
+  const bool adds_floats = type.is_float() && decoder.has("add");
   if (!atomic.exchanges) atomic.update = take_update(decoder, type);
+  atomic.shared_update = adds_floats ? float_update("add", type, false) : atomic.update;
   decoder.require(atomic.bytes * atomic.count <= History::kWidestAccess);
   decoder.op().sets_twins = atomic.exchanges;
   decoder.cost(Pipe::Memory, 8);

@@ -23,7 +23,7 @@ void product(Decoder& decoder) {
   decoder.require(types.size() == 4 && types[1].bits > 1);
   Fragment d = accumulator_fragment(shape.m, shape.n, types[0]);
   Fragment a = operand_fragment(shape.m, shape.k, types[1]);
-  Fragment b = operand_fragment(shape.n, shape.k, types[2]);
+  Fragment b = b_fragment(shape.n, shape.k, types[2]);
   Fragment c = accumulator_fragment(shape.m, shape.n, types[3]);
   d.take_outputs(decoder);
   for (Fragment* fragment : {&a, &b, &c}) fragment->take_inputs(decoder);
@@ -110,7 +110,7 @@ void wmma_access(Decoder& decoder) {
   const ptx::Type type = decoder.take_type();
   decoder.require(type.bits >= 8);
   Fragment fragment = role == "a"   ? operand_fragment(shape.m, shape.k, type)
-                      : role == "b" ? operand_fragment(shape.n, shape.k, type)
+                      : role == "b" ? b_fragment(shape.n, shape.k, type)
                                     : accumulator_fragment(shape.m, shape.n, type);
   if (loads) fragment.take_outputs(decoder);
   Strided place{.address = decoder.address(decoder.take_space()),

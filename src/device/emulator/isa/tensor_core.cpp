@@ -62,36 +62,42 @@ class Product {
     return sum;
   }
 
+  template <int Columns>
   void aligned_sum(int row, int column, int from, int to, const Summation& summation, int smallest_exponent,
-                   std::array<double, kStrip>& sums) const {
+                   double* sums) const {
     to = std::min(to, k_);
-    std::array<double, kStrip> largest{};
-    std::array<double, kStrip> poison{};  // not finite if any operand is not
-    for (int i = 0; i < kStrip; ++i) largest[i] = poison[i] = scale_of(sums[i], smallest_exponent);
+    std::array<double, Columns> largest{};
+    std::array<double, Columns> poison{};  // not finite if any operand is not
+    for (int i = 0; i < Columns; ++i) largest[i] = poison[i] = scale_of(sums[i], smallest_exponent);
     for (int k = from; k < to; ++k) {
       const double scale = a_.scales[k * m_ + row];
       const double* scales = &b_.scales[k * n_ + column];
-      for (int i = 0; i < kStrip; ++i) {
+      for (int i = 0; i < Columns; ++i) {
         largest[i] = std::max(largest[i], scale * scales[i]);
         poison[i] += scale * scales[i];
       }
     }
     if (!std::ranges::all_of(poison, [](double x) { return std::isfinite(x); })) {
-      for (int i = 0; i < kStrip; ++i) sums[i] = plain_sum(row, column + i, from, to, sums[i]);
+      if constexpr (Columns == 1) {
+        *sums = plain_sum(row, column, from, to, *sums);
+      } else {  // the columns beside an infinity or a NaN are still aligned
+        for (int i = 0; i < Columns; ++i)
+          aligned_sum<1>(row, column + i, from, to, summation, smallest_exponent, sums + i);
+      }
       return;
     }
-    std::array<double, kStrip> to_units{};
-    std::array<double, kStrip> units{};
-    for (int i = 0; i < kStrip; ++i) {
+    std::array<double, Columns> to_units{};
+    std::array<double, Columns> units{};
+    for (int i = 0; i < Columns; ++i) {
       to_units[i] = (1 << summation.fraction_bits) / std::max(largest[i], 0x1p-900);
       units[i] = static_cast<int32_t>(sums[i] * to_units[i]);
     }
     for (int k = from; k < to; ++k) {
       const double value = a_.values[k * m_ + row];
       const double* values = &b_.values[k * n_ + column];
-      for (int i = 0; i < kStrip; ++i) units[i] += static_cast<int32_t>(value * values[i] * to_units[i]);
+      for (int i = 0; i < Columns; ++i) units[i] += static_cast<int32_t>(value * values[i] * to_units[i]);
     }
-    for (int i = 0; i < kStrip; ++i) sums[i] = units[i] / to_units[i];
+    for (int i = 0; i < Columns; ++i) sums[i] = units[i] / to_units[i];
   }
 
  private:
@@ -120,7 +126,10 @@ uint64_t exact_element(const Product& product, int row, int column, int k, uint6
 
 std::pair<int, int> Fragment::position(int lane, int element) const {
   const int tile = element % per_lane() / run;
-  return {tile % (rows / 8) * 8 + lane / 4, (tile / (rows / 8) * 4 + lane % 4) * run + element % run};
+  const int tiles_across = columns / (4 * run);
+  const int down = across_first ? tile / tiles_across : tile % (rows / 8);
+  const int across = across_first ? tile % tiles_across : tile / (rows / 8);
+  return {down * 8 + lane / 4, (across * 4 + lane % 4) * run + element % run};
 }
 
 void Fragment::take_inputs(Decoder& decoder) {
@@ -162,6 +171,12 @@ void Fragment::write(Warp& warp, const Op& op, const Matrix& matrix, bool twin) 
 
 Fragment operand_fragment(int rows, int k, ptx::Type type) {
   return {rows, k, type, std::max(32 / type.bits, 1)};
+}
+
+Fragment b_fragment(int n, int k, ptx::Type type) {
+  Fragment fragment = operand_fragment(n, k, type);
+  fragment.across_first = true;
+  return fragment;
 }
 
 Fragment accumulator_fragment(int m, int n, ptx::Type type) { return {m, n, type, 2}; }
@@ -220,8 +235,8 @@ Matrix multiply(const Matrix& a, const Matrix& b, const Matrix& c, ptx::Type res
         std::array<double, kStrip> sums{};
         for (int i = 0; i < kStrip; ++i)
           sums[i] = k == 0 ? start_format.decode(start[i]) : format.decode(out[i]);
-        product.aligned_sum(row, column, k, k + summation.products, summation, format.smallest_exponent(),
-                            sums);
+        product.aligned_sum<kStrip>(row, column, k, k + summation.products, summation,
+                                    format.smallest_exponent(), sums.data());
         for (int i = 0; i < kStrip; ++i) out[i] = encode_sum(sums[i], format, result.family, summation);
       }
     }

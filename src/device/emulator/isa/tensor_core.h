@@ -27,8 +27,9 @@ struct Fragment {
   int columns = 0;
   ptx::Type type;
   int run = 0;
-  int registers = 0;  // there may be more than it needs; the rest are repeats
-  int first = 0;      // among the op's inputs
+  bool across_first = false;  // the tiles are counted across and then down instead
+  int registers = 0;          // there may be more than it needs; the rest are repeats
+  int first = 0;              // among the op's inputs
 
   int per_register() const { return std::max(32 / type.bits, 1); }
   int per_lane() const { return rows * columns / kWarpSize; }
@@ -43,6 +44,7 @@ struct Fragment {
 
 // A is M by K, and B is held as N by K.
 Fragment operand_fragment(int rows, int k, ptx::Type type);
+Fragment b_fragment(int n, int k, ptx::Type type);
 Fragment accumulator_fragment(int m, int n, ptx::Type type);
 
 struct MatrixShape {
