@@ -206,7 +206,8 @@ void require_whole_warp(const Warp& warp, const Op& op, Mask lanes) {
 
 Summation summation_of(const Kernel& kernel, ptx::Type operand) {
   const int products = operand.family == Family::TF32 ? 8 : 16;
-  if (kernel.capability >= 90) return {products, 25};
+  if (kernel.capability >= 90)
+    return {.products = products, .fraction_bits = 25, .adds_last = operand.bits == 8};
   return operand.bits == 8 ? Summation{16, 13} : Summation{products / 2, 24};
 }
 
@@ -234,11 +235,14 @@ Matrix multiply(const Matrix& a, const Matrix& b, const Matrix& c, ptx::Type res
       for (int k = 0; k < a.columns; k += summation.products) {
         std::array<double, kStrip> sums{};
         for (int i = 0; i < kStrip; ++i)
-          sums[i] = k == 0 ? start_format.decode(start[i]) : format.decode(out[i]);
+          sums[i] = k > 0 ? format.decode(out[i]) : summation.adds_last ? 0 : start_format.decode(start[i]);
         product.aligned_sum<kStrip>(row, column, k, k + summation.products, summation,
                                     format.smallest_exponent(), sums.data());
         for (int i = 0; i < kStrip; ++i) out[i] = encode_sum(sums[i], format, result.family, summation);
       }
+      if (!summation.adds_last) continue;
+      for (int i = 0; i < kStrip; ++i)
+        out[i] = format.encode(sticky_sum(format.decode(out[i]), start_format.decode(start[i])));
     }
   }
   return d;

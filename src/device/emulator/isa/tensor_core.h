@@ -63,6 +63,7 @@ void require_whole_warp(const Warp& warp, const Op& op, Mask lanes);
 struct Summation {
   int products = 16;
   int fraction_bits = 25;
+  bool adds_last = false;  // the accumulator is added after all the products, and that sum is rounded
   bool saturates = false;  // integers
   bool negates = false;    // the products
 };
