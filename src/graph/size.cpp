@@ -192,7 +192,7 @@ std::optional<Size> Size::formula_over(const Size& divisor) const {
   };
   const auto leading = [&](const Size& size) -> std::pair<Powers, Ratio> {
     return *std::ranges::min_element(size.terms_,
-                             [&](const auto& a, const auto& b) { return higher(a.first, b.first); });
+                                     [&](const auto& a, const auto& b) { return higher(a.first, b.first); });
   };
   const auto [divisor_powers, divisor_factor] = leading(divisor);
   Size quotient;

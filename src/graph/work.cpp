@@ -12,7 +12,8 @@ std::vector<double> needed_elements(const Graph& graph) {
   for (auto id = static_cast<NodeId>(graph.nodes.size()); id-- > 0;) {
     const Node& node = graph.nodes[id];
     const auto count = static_cast<double>(node.count());
-    needed[id] = std::min(needed[id], count);
+    // The first few of a sorted row need all of it.
+    needed[id] = node.op == Op::Sort || node.op == Op::Argsort ? count : std::min(needed[id], count);
     double distinct = 1;
     for (size_t axis = 0; axis < node.strides.size(); ++axis)
       if (node.strides[axis].value() != 0) distinct *= static_cast<double>(node.shape[axis].value());

@@ -66,6 +66,16 @@ TEST(Work, CountsOnlyWhatIsNeeded) {
   EXPECT_EQ(work.matrix_type, DType::BF16);
 }
 
+TEST(Work, TheLeastOfARowNeedsTheWholeRow) {
+  const Work work = count_work(parse_graph(R"({"name": "f", "summary": "", "conditions": [], "dims": [],
+    "inputs": [{"name": "x", "dtype": "f32", "shape": [100], "masked": false}],
+    "outputs": [{"name": "out", "dtype": "f32", "shape": [2], "node": 2}],
+    "nodes": [{"op": "input", "type": "real", "shape": [100], "input": 0},
+              {"op": "sort", "type": "real", "shape": [100], "args": [0], "axis": 0},
+              {"op": "view", "type": "real", "shape": [2], "args": [1], "offset": 0, "strides": [1]}]})"));
+  EXPECT_EQ(work.bytes, 102 * 4);
+}
+
 TEST(Work, FloorIsSetByTheScarcerResource) {
   const DeviceInfo card = usual_card("sm_90a");
   EXPECT_DOUBLE_EQ(floor_us({.bytes = card.bytes_per_second, .other_operations = 1}, card), 1e6);

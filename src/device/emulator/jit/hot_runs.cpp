@@ -10,7 +10,10 @@ constexpr int kShortestRun = 3;
 }  // namespace
 
 HotRuns::HotRuns(const Kernel& kernel, uint32_t compile_after)
-    : kernel_(kernel), compile_after_(compile_after), runs_(find_runs(kernel, compile_after == 0 ? 1 : kShortestRun)), entries_(kernel.ops.size()) {
+    : kernel_(kernel),
+      compile_after_(compile_after),
+      runs_(find_runs(kernel, compile_after == 0 ? 1 : kShortestRun)),
+      entries_(kernel.ops.size()) {
   for (const Run run : runs_) entries_[run.begin].end = run.end;
 }
 
