@@ -35,7 +35,7 @@ int64_t add_knob(Stage& stage, const std::string& name, int64_t wish, std::vecto
 
 void add_cache_knobs(const Context& context, Stage& stage) {
   std::vector<int64_t> loads{0, 1, 2};
-  if (context.device.capability() >= 80) loads.push_back(3);
+  if (context.device.capability() >= 80) loads.insert(loads.end(), {3, 4});
   add_knob(stage, "LOAD", 0, loads);
   add_knob(stage, "STORE", 0, {0, 1});
 }

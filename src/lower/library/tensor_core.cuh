@@ -157,11 +157,15 @@ __device__ __forceinline__ uint64_t describe_tile(uint32_t tile, int sixteen) {
 #define STOKER_SUMS_96(at) STOKER_SUMS_64(at), STOKER_SUMS_32(at + 64)
 #define STOKER_SUMS_128(at) STOKER_SUMS_64(at), STOKER_SUMS_64(at + 64)
 
-//@ matrix_types
+//@ MatrixTypes
 template <class Element>
-constexpr char matrix_types[] = "f32.bf16.bf16";
+struct MatrixTypes {
+  static constexpr char TEXT[] = "f32.bf16.bf16";
+};
 template <>
-constexpr char matrix_types<f16>[] = "f32.f16.f16";
+struct MatrixTypes<f16> {
+  static constexpr char TEXT[] = "f32.f16.f16";
+};
 
 //@ wgmma
 // A warpgroup starts sums += left x right, or sums = left x right: 64 rows, 2 * COUNT columns, 16 terms. Thread
@@ -175,7 +179,7 @@ __device__ __forceinline__ void wgmma(float (&sums)[COUNT], uint64_t left, uint6
                  " %" #N0 ", %" #N1 ", p, 1, 1, %" #N3 ", %" #N4 "; }"                                   \
                  : STOKER_SUMS_##N0(0)                                                                   \
                  : "l"(left), "l"(right), "r"(int(accumulate)), "n"(int(LEFT_ACROSS)),                   \
-                   "n"(int(RIGHT_ACROSS)), "C"(matrix_types<Element>) : "memory");
+                   "n"(int(RIGHT_ACROSS)), "C"(MatrixTypes<Element>::TEXT) : "memory");
   STOKER_WGMMA(16, 8, 9, 10, 11, 12, 13)
   STOKER_WGMMA(32, 16, 17, 18, 19, 20, 21)
   STOKER_WGMMA(64, 32, 33, 34, 35, 36, 37)
