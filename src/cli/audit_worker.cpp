@@ -128,4 +128,18 @@ void ProcessAuditor::drop() {
   process_.reset();
 }
 
+Verdict with_second_opinion(Verdict passed, Auditor& auditor, const KernelFile& file, uint64_t seed) {
+  constexpr double kPatienceSeconds = 60;
+  auditor.start(file, seed);
+  Verdict second = auditor.await(kPatienceSeconds).value_or(doubt("it ran out of time")).verdict;
+  if (second.outcome == Outcome::Fail) {
+    second.detail = "it passes on the GPU, but on the emulator: " + second.detail;
+    return second;
+  }
+  if (!second.passed())
+    passed.detail +=
+        (passed.detail.empty() ? "" : "\n") + ("the emulator could not check it too: " + second.detail);
+  return passed;
+}
+
 }  // namespace stoker

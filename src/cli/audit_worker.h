@@ -33,4 +33,8 @@ class ProcessAuditor : public Auditor {
   std::future<Audit> audit_;
 };
 
+// What becomes of a GPU's pass once the emulator, which sees more kinds of fault, has had its turn. Only a
+// failure there changes the outcome.
+Verdict with_second_opinion(Verdict passed, Auditor& auditor, const KernelFile& file, uint64_t seed);
+
 }  // namespace stoker

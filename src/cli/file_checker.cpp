@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "base/text.h"
+#include "cli/audit_worker.h"
 #include "cli/reduced_check.h"
 #include "cli/slowdown.h"
 #include "compile/compilers.h"
@@ -130,7 +131,7 @@ void FileChecker::judge(const Subject& subject, Checked& checked) {
       checked.timeable.emplace(Timeable{worker, subject.spec.graph_json, std::get<Program>(std::move(built)),
                                         floor_us(count_work(subject.spec.graph), worker.device())});
 
-  const std::scoped_lock lock(device_mutex_);
+  std::unique_lock lock(device_mutex_);
   const ReducedCheck reduced{subject.file, subject.spec, timeable.program, options_.shared.dims,
                              worker,       target,       compiler(),       seed_};
   if (std::optional<ReducedVerdict> found = target.emulated ? check_at_smaller_dims(reduced) : std::nullopt) {
@@ -146,6 +147,11 @@ void FileChecker::judge(const Subject& subject, Checked& checked) {
   if (result.verdict.passed() && result.reduced && options_.strict) {
     cast_doubt(result.verdict);
     add_note(result.verdict, "--strict takes no pass at reduced dims; check it on a GPU");
+  }
+  lock.unlock();
+  if (result.verdict.passed() && !target.emulated) {
+    ProcessAuditor auditor(subject.spec, target);
+    result.verdict = with_second_opinion(result.verdict, auditor, subject.file, seed_);
   }
 }
 

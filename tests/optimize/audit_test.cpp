@@ -40,5 +40,20 @@ TEST(ProcessAuditor, FindsARaceAndDropsAnAuditForTheNext) {
   EXPECT_EQ(verdict.outcome, Outcome::Fail) << verdict.detail;
 }
 
+TEST(SecondOpinion, RefutesAWriteThatAGpuHidesAndKeepsAPassThatItCannotJudge) {
+  const Spec spec = trace_spec({.path = "tests/data/suite/gemv.py", .dims = {{"N", 37}, {"K", 1023}}});
+  const Path path = "tests/data/cases/wrong/gemv_shared_write_past_end.cu";
+  const KernelFile file = parse_kernel_file(read_text_file(path), path);
+  ProcessAuditor auditor(spec, usual_card("sm_90a"), executable_path().parent_path() / "stoker");
+  const Verdict refuted = with_second_opinion({.outcome = Outcome::Pass}, auditor, file, 1);
+  EXPECT_EQ(refuted.outcome, Outcome::Fail);
+  EXPECT_EQ(refuted.reason, Reason::OutOfBounds);
+
+  ProcessAuditor missing(spec, usual_card("sm_90a"), "/no/such/stoker");
+  const Verdict kept = with_second_opinion({.outcome = Outcome::Pass}, missing, file, 1);
+  EXPECT_TRUE(kept.passed());
+  EXPECT_TRUE(kept.detail.starts_with("the emulator could not check it too"));
+}
+
 }  // namespace
 }  // namespace stoker
