@@ -102,7 +102,7 @@ std::optional<std::string> environment_variable(const char* name) {
 
 std::optional<Path> find_program(std::string_view name) {
   for (const std::string& folder : split(environment_variable("PATH").value_or(""), ':')) {
-    const Path file = Path(folder) / name;
+    Path file = Path(folder) / name;
     std::error_code ignored;
     if (!folder.empty() && std::filesystem::is_regular_file(file, ignored) && access(file.c_str(), X_OK) == 0)
       return file;

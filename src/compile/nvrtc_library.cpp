@@ -67,8 +67,10 @@ bool uses_global_variables(std::string_view ptx) {
 struct Nvrtc::Api {
   void* library;
 
+// NOLINTBEGIN(bugprone-macro-parentheses): `name` is declared
 #define STOKER_FUNCTION(name) \
   decltype(&nvrtc##name) name = find_function<decltype(&nvrtc##name)>(library, "nvrtc" #name)
+  // NOLINTEND(bugprone-macro-parentheses)
   STOKER_FUNCTION(Version);
   STOKER_FUNCTION(CreateProgram);
   STOKER_FUNCTION(DestroyProgram);

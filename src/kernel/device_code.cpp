@@ -178,7 +178,7 @@ std::string redirect_std(const Tokens& tokens, std::vector<Include>& includes) {
 
 // Under nvcc, cuda::ptx takes `unsigned long` where the atomics take `unsigned long long`.
 std::string type_aliases(const Tokens& tokens) {
-  const std::string aliases(embedded_text(kernel_texts(), "aliases.cuh"));
+  std::string aliases(embedded_text(kernel_texts(), "aliases.cuh"));
   for (size_t i = 3; i < tokens.size(); ++i)
     if (tokens[i].text == "ptx" && tokens[i - 1].text == ":" && tokens[i - 3].text == "cuda")
       return replace_all(aliases, "= unsigned long long", "= ::cuda::std::uint64_t");

@@ -139,7 +139,7 @@ class HostWriter {
     }
     std::vector<std::string> arguments{name, "stream"};
     for (const Argument<int64_t>& argument : step.args)
-      arguments.push_back(std::visit([&](const auto& kind) { return expression(kind); }, argument));
+      arguments.push_back(std::visit([&](const auto& kind) { return this->expression(kind); }, argument));
     steps_ += wrapped("  if (!error) error = host::enqueue(", arguments, ");");
     follows_kernel_ = true;
   }

@@ -94,6 +94,7 @@ ModelFailure late_failure(const Json& error) {
 // Null if the event, or the whole response, reports none.
 const Json& error_in(const Json& part) {
   if (const Json& error = member(part, "error"); !error.is_null()) return error;
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): every result is a part of the argument
   if (member(part, "type") == "error") return part;
   if (const Json& error = member(member(part, "choices"), "error"); !error.is_null()) return error;
   return member(member(part, "response"), "error");

@@ -32,7 +32,7 @@ KnobSpace::KnobSpace(const KernelFile& file, Constants constants)
     std::vector<int64_t>& choices = rules_.plan.knobs[i].choices;
     choices.push_back(rules_.plan.knobs[i].value);
     std::ranges::sort(choices);
-    choices.erase(std::unique(choices.begin(), choices.end()), choices.end());
+    choices.erase(std::ranges::unique(choices).begin(), choices.end());
     if (choices.size() > 1) free_knobs_.push_back(i);
   }
 }

@@ -47,9 +47,10 @@ std::vector<std::vector<Row>> every_axis(const Graph& graph) {
   for (const Tensor& input : graph.inputs) {
     std::vector<Row>& rows = of_inputs.emplace_back();
     int64_t stride = 1;
-    for (auto extent = input.shape.rbegin(); extent != input.shape.rend(); ++extent) {
-      if (extent->value() > 1) rows.push_back({stride, extent->value()});
-      stride *= extent->value();
+    for (size_t axis = input.shape.size(); axis-- > 0;) {
+      const int64_t extent = input.shape[axis].value();
+      if (extent > 1) rows.push_back({stride, extent});
+      stride *= extent;
     }
   }
   return of_inputs;

@@ -1,1 +1,1 @@
-stoker_test(kernel stoker_kernel stoker_spec ${CMAKE_DL_LIBS})
+stoker_test(kernel stoker_kernel stoker_spec stoker_lower ${CMAKE_DL_LIBS})

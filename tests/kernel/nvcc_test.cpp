@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "kernel/export.h"
 #include "kernel/fixtures.h"
+#include "lower/lower.h"
 #include "spec/trace.h"
 
 namespace stoker {
@@ -87,6 +88,18 @@ TEST_F(TunedLibrary, EveryRightCaseExportsAndAllLinkTogether) {
     ASSERT_NE(find<void()>(name + "_launch"), nullptr) << name;
     EXPECT_EQ(find<size_t()>(name + "_workspace_bytes")(), bytes) << name;
   }
+}
+
+// NVRTC takes some code that nvcc does not. Between them, these ops use nearly all of the lowerings' library.
+TEST_F(TunedLibrary, LoweringsBuild) {
+  for (const std::string op :
+       {"map_of_bytes", "transposed", "row_in_cluster", "winners", "long_columns", "row_scan",
+        "scattered_maxima", "ranks", "product_with_epilogue", "transposed_products"}) {
+    const Graph graph = trace_spec({.path = "tests/lower/families.py", .function = op}).graph;
+    add(op, lower(graph, usual_card("sm_90a")).at(op == "row_in_cluster" ? 1 : 0), graph);
+  }
+  ASSERT_NO_FATAL_FAILURE(build({}));
+  EXPECT_NE(find<void()>("ranks_launch"), nullptr);
 }
 
 TEST_F(TunedLibrary, TheHostCodeFollowsThePlanAndRefusesWhatItCannotRun) {
