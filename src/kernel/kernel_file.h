@@ -73,6 +73,7 @@ template <class Number>
 using Step = std::variant<KernelStep<Number>, ZeroStep<Number>>;
 
 struct Plan {
+  std::string written_by;  // "a model (NAME)", or whatever an author puts there; it changes no launch
   std::vector<Knob> knobs;
   std::vector<Formula> conditions;  // "requires"
   std::optional<Formula> workspace;

@@ -185,9 +185,10 @@ void read_plan(std::string_view json, int first_line, KernelFile& file) {
   if (const int64_t format = read_number(root.at("format")); format != kPlanFormat)
     root.at("format").fail(
         fmt::format("this version of stoker reads format {}, not {}", kPlanFormat, format));
-  root.allow_only({"format", "knobs", "requires", "workspace", "launches", "tuned"});
+  root.allow_only({"format", "written_by", "knobs", "requires", "workspace", "launches", "tuned"});
 
   Plan& plan = file.plan;
+  if (const auto author = root.find("written_by")) plan.written_by = author->text();
   if (const auto knobs = root.find("knobs"))
     for (const PlanField& knob : knobs->members()) plan.knobs.push_back(read_knob(knob));
   if (const auto conditions = root.find("requires"))

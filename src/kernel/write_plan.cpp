@@ -77,6 +77,7 @@ Json tuning_json(const Tuning& tuning) {
 
 Json plan_json(const Plan& plan) {
   Json json{{"format", kPlanFormat}};
+  if (!plan.written_by.empty()) json["written_by"] = plan.written_by;
   for (const Knob& knob : plan.knobs)
     json["knobs"][knob.name] = {{"value", knob.value}, {"choices", knob.choices}};
   if (plan.states_conditions()) json["requires"] = formulas_json(plan.conditions);

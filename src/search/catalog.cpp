@@ -13,6 +13,12 @@ namespace {
 
 constexpr int kRefutationsToDiscredit = 3;
 
+// A kernel that a model hands back unchanged is not the model's.
+std::string identity_of(KernelFile file) {
+  file.plan.written_by.clear();
+  return content_hash(format_kernel_file(file));
+}
+
 KernelFile with_setting(KernelFile file, const Setting& setting) {
   for (size_t i = 0; i < setting.size(); ++i) file.plan.knobs[i].value = setting[i];
   return file;
@@ -63,12 +69,11 @@ Catalog::Catalog(Journal& journal, const Graph& graph, DeviceInfo device)
 }
 
 Design* Catalog::find_design(const KernelFile& file) const {
-  const auto found = designs_by_hash_.find(content_hash(format_kernel_file(file)));
+  const auto found = designs_by_hash_.find(identity_of(file));
   return found == designs_by_hash_.end() ? nullptr : found->second;
 }
 
 Design& Catalog::add_design(KernelFile file, Move move, RowId parent, std::string idea) {
-  const std::string text = format_kernel_file(file);
   Design design = make_design(std::move(file));
   design.move = move;
   design.parent = parent;
@@ -77,8 +82,9 @@ Design& Catalog::add_design(KernelFile file, Move move, RowId parent, std::strin
                                         .move = std::string(move_name(move)),
                                         .parent = parent,
                                         .idea = design.idea,
-                                        .text = text});
-  return *(designs_by_hash_[content_hash(text)] = &designs_.emplace_back(std::move(design)));
+                                        .text = format_kernel_file(design.file)});
+  Design& added = designs_.emplace_back(std::move(design));
+  return *(designs_by_hash_[identity_of(added.file)] = &added);
 }
 
 Candidate& Catalog::propose(Design& design, const Setting& setting, Move move, RowId parent) {
@@ -184,7 +190,7 @@ std::map<RowId, Design*> Catalog::load_designs() {
       design.move = parse_move(record.move);
       design.parent = record.parent;
       design.idea = record.idea;
-      loaded[record.id] = designs_by_hash_[content_hash(record.text)] = &design;
+      loaded[record.id] = designs_by_hash_[identity_of(design.file)] = &design;
     } catch (const UserError&) {
       continue;  // its conditions hold only on another device
     }

@@ -34,9 +34,11 @@ constexpr double kCrossWeight = 0.45;
 std::string origin_of(const Exchange& exchange) { return fmt::format("reply-{}", exchange.request.id); }
 
 // As designs are stored, so that every message counts the lines of one text. A broken plan stays as it is.
-std::string normalized(const std::string& kernel) {
+std::string normalized(const std::string& kernel, const std::string& model) {
   try {
-    return format_kernel_file(parse_kernel_file(kernel, ""));
+    KernelFile file = parse_kernel_file(kernel, "");
+    file.plan.written_by = fmt::format("a model ({})", model);
+    return format_kernel_file(file);
   } catch (const UserError&) {
     return kernel;
   }
@@ -128,7 +130,7 @@ void Rewriter::read(Exchange& exchange) {
 
   const std::string origin = origin_of(exchange);
   try {
-    KernelFile file = parse_kernel_file(normalized(*reading.kernel), origin);
+    KernelFile file = parse_kernel_file(normalized(*reading.kernel, exchange.request.model), origin);
     Design* design = catalog_.find_design(file);
     // One of its own origin is left by a process that ended just here.
     if (design != nullptr && design->file.origin != origin) return settle(exchange, Fate::Repeat);
@@ -219,7 +221,8 @@ std::optional<Rewriter::Draft> Rewriter::draft_repair() {
     const Design* design = catalog_.find_design(reply.design);
     const Candidate* opening = design == nullptr ? nullptr : design->opening();
     if (fate != Fate::BrokenPlan && (opening == nullptr || opening->failure.empty())) continue;
-    Refusal refusal{.kernel = normalized(read_reply(reply.text, exchange.request.kernel).kernel.value_or("")),
+    const std::string kernel = read_reply(reply.text, exchange.request.kernel).kernel.value_or("");
+    Refusal refusal{.kernel = normalized(kernel, exchange.request.model),
                     .failure = {.reason = reply.fate, .detail = reply.problem}};
     if (opening != nullptr) refusal.failure = {.reason = opening->failure, .detail = design->first_failure};
     std::optional<Prompt> prompt = setup_.briefing.repair(refusal, catalog_);

@@ -140,6 +140,7 @@ TEST_F(Optimize, TakesARewriteFromAServer) {
                                server.url(), "--model", "tiny", "--requests", "1"});
   EXPECT_EQ(result["moves"]["rewrite"]["candidates"], 1);
   EXPECT_EQ(result["origin"], "reply-1");
+  EXPECT_EQ(tuned().plan.written_by, "a model (tiny)");
   EXPECT_EQ(result["model"]["output_tokens"], 20);
   EXPECT_LT(result["best_us"], result["start_us"]);
 
