@@ -12,6 +12,7 @@
 #include "compile/compilers.h"
 #include "kernel/export.h"
 #include "lower/lower.h"
+#include "report/run_summary.h"
 #include "search/search.h"
 #include "spec/trace.h"
 #include "worker/worker.h"
@@ -95,6 +96,10 @@ void run_optimize_job(const OptimizeOptions& options, Instant deadline, RunMonit
                        .model = models.names(),
                        .batch = options.models.batch,
                        .seed = options.shared.seed ? *options.shared.seed : std::random_device()()};
+  journal.begin_command({.device = fmt::format("{} ({})", device.name, device.arch),
+                         .measured = !device.emulated,
+                         .floor_us = state.floor_us,
+                         .output = state.output});
   introduce(state, monitor);
   monitor.start(state, {.graph = graph, .tuning = tuning_of(options, spec, device, output)});
 
@@ -111,6 +116,7 @@ void run_optimize_job(const OptimizeOptions& options, Instant deadline, RunMonit
                           .auditor = !device.emulated && find_emulator() ? &auditor : nullptr,
                           .seed = state.seed};
   search(setup, {.deadline = deadline, .candidates = options.candidates.value_or(INT64_MAX)}, stop);
+  journal.end_command(ending_name(monitor.refresh()));
 }
 
 }  // namespace stoker

@@ -78,6 +78,8 @@ Json model_json(const RunState& state) {
 
 }  // namespace
 
+std::string_view ending_name(const RunState& state) { return ending_words(state).name; }
+
 std::string summary_text(const RunState& state) {
   const BestKernel& best = state.best.value();
   const SearchStatus& status = state.status;

@@ -3,10 +3,13 @@
 // What `stoker optimize` prints at its end. The state must have a best kernel and an ending.
 
 #include <string>
+#include <string_view>
 
 #include "report/run_state.h"
 
 namespace stoker {
+
+std::string_view ending_name(const RunState& state);
 
 std::string summary_text(const RunState& state);
 std::string summary_json(const RunState& state);

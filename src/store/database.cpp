@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <sqlite3.h>
+#include <unistd.h>
 
 #include "base/error.h"
 
@@ -24,6 +25,15 @@ int bind_value(sqlite3_stmt* statement, int place, std::string_view value) {
                              SQLITE_UTF8);
 }
 
+// A reader shares files with the writer, and makes them if there is none. Where it cannot, it does without.
+std::string reading_uri(const Path& file) {
+  const bool is_frozen =
+      access(file.parent_path().c_str(), W_OK) != 0 && access((file.string() + "-wal").c_str(), F_OK) != 0;
+  std::string uri = "file://";
+  for (const unsigned char c : file.string()) uri += c == '/' ? "/" : fmt::format("%{:02X}", c);
+  return is_frozen ? uri + "?immutable=1" : uri;
+}
+
 }  // namespace
 
 int64_t Row::integer(int column) const { return sqlite3_column_int64(statement_, column); }
@@ -35,10 +45,14 @@ std::string Row::text(int column) const {
   return bytes == nullptr ? std::string() : std::string(bytes, sqlite3_column_bytes(statement_, column));
 }
 
-Database::Database(Path path) : path_(std::move(path)), handle_(nullptr, sqlite3_close) {
+Database::Database(Path path, Access access) : path_(std::move(path)), handle_(nullptr, sqlite3_close) {
   sqlite3* handle = nullptr;
   // An absolute path cannot be taken for a "file:" URI.
-  const int status = sqlite3_open(std::filesystem::absolute(path_).c_str(), &handle);
+  const Path file = std::filesystem::absolute(path_);
+  const int status = access == Access::Write
+                         ? sqlite3_open(file.c_str(), &handle)
+                         : sqlite3_open_v2(reading_uri(file).c_str(), &handle,
+                                           SQLITE_OPEN_READONLY | SQLITE_OPEN_URI, nullptr);
   handle_.reset(handle);
   require(status == SQLITE_OK);
   sqlite3_busy_timeout(handle, kBusyTimeoutMs);

@@ -34,7 +34,9 @@ class Database {
  public:
   using Values = std::vector<std::variant<int64_t, double, std::string_view>>;
 
-  explicit Database(Path path);
+  enum class Access : uint8_t { Write, Read };
+
+  explicit Database(Path path, Access access = Access::Write);
 
   // Several statements, with no parameters.
   void run_script(const std::string& sql);

@@ -117,6 +117,18 @@ RowId Journal::add(const RequestRecord& request) {
        request.held_cost});
 }
 
+void Journal::begin_command(const CommandRecord& command) {
+  database_.run("INSERT INTO commands (device, measured, floor_us, output) VALUES (?, ?, ?, ?)",
+                {command.device, static_cast<int64_t>(command.measured), command.floor_us, command.output});
+}
+
+void Journal::end_command(std::string_view ending) {
+  database_.run(
+      "UPDATE commands SET ending = ?, ended = strftime('%Y-%m-%dT%H:%M:%fZ')"
+      " WHERE id = (SELECT max(id) FROM commands)",
+      {ending});
+}
+
 void Journal::add_reply(const ReplyRecord& reply) {
   database_.run(
       "INSERT INTO replies (request, text, cut_off, input_tokens, cached_tokens, output_tokens, counted, "

@@ -10,7 +10,7 @@
 
 namespace stoker {
 
-inline constexpr int kJournalVersion = 2;
+inline constexpr int kJournalVersion = 3;
 
 // What a run is about. Its results mean nothing for another subject.
 struct RunSubject {
@@ -33,6 +33,9 @@ class Journal {
   RowId add(const CandidateRecord& candidate);
   RowId add(const CheckRecord& check);
   RowId add(const RequestRecord& request);
+
+  void begin_command(const CommandRecord& command);
+  void end_command(std::string_view ending);
 
   void add_reply(const ReplyRecord& reply);  // as it came, with nothing of what was made of it
   void add_champion(RowId candidate, double time_us);

@@ -12,6 +12,13 @@ namespace stoker {
 
 using RowId = int64_t;  // 0 stands for no row
 
+struct CommandRecord {
+  std::string device;
+  bool measured = false;
+  double floor_us = 0;
+  std::string output;
+};
+
 struct DesignRecord {
   RowId id = 0;
   std::string origin;

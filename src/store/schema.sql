@@ -7,6 +7,18 @@ CREATE TABLE facts (
   value TEXT NOT NULL
 );
 
+-- Each `stoker optimize` that has worked on the run. Only reports read this.
+CREATE TABLE commands (
+  id       INTEGER PRIMARY KEY,
+  device   TEXT NOT NULL,             -- its name, for the user
+  measured INTEGER NOT NULL,          -- false where times are the emulator's estimates
+  floor_us REAL NOT NULL,
+  output   TEXT NOT NULL,
+  ending   TEXT NOT NULL DEFAULT '',  -- a name in docs/search.md; empty while it runs, or if it was killed
+  ended    TEXT,
+  created  TEXT NOT NULL DEFAULT (strftime('%Y-%m-%dT%H:%M:%fZ'))
+);
+
 -- Kernel files whose knobs the search may set.
 CREATE TABLE designs (
   id      INTEGER PRIMARY KEY,
