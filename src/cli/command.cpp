@@ -7,6 +7,16 @@
 
 namespace stoker {
 
+Option suggesting(std::vector<std::string> suggestions, Option option) {
+  option.suggestions = std::move(suggestions);
+  return option;
+}
+
+Option needing_trust(Option option) {
+  option.needs_trust = true;
+  return option;
+}
+
 Option flag(std::string names, bool& target, std::string help) {
   return {std::move(names), "", std::move(help), Arity::Flag,
           [&target](const std::string&) { target = true; }};

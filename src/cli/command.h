@@ -23,13 +23,19 @@ enum class Arity : uint8_t { Flag, One, Many };
 
 struct Option {
   std::string names;       // "-o,--output"; with no dash, a positional argument, which is required
-  std::string value_name;  // "FILE"
+  std::string value_name;  // "FILE"; one of FILE, DIR, KERNEL and SPEC for a path, COMMAND for what is run
   std::string help;
   Arity arity = Arity::One;
 
   // Called with each value. The parser puts the option's name before a UserError from here.
   std::function<void(const std::string&)> take;
+
+  std::vector<std::string> suggestions;  // for shells to complete; other values may be valid too
+  bool needs_trust = false;              // it can spend money or send data away, so no stray file may set it
 };
+
+Option suggesting(std::vector<std::string> suggestions, Option option);
+Option needing_trust(Option option);
 
 // Each of these writes to `target`, which must outlive the option.
 Option flag(std::string names, bool& target, std::string help);
