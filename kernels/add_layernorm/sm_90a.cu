@@ -14,10 +14,10 @@
 {
   "format": 1,
   "knobs": {
-    "THREADS": {"value": 128, "choices": [32, 64, 128, 160, 256, 320, 512, 640, 1024]},
+    "THREADS": {"value": 160, "choices": [32, 64, 128, 160, 256, 320, 512, 640, 1024]},
     "ROWS": {"value": 1, "choices": [1, 2, 4, 8, 16]},
-    "REGISTERS": {"value": 80, "choices": [32, 40, 48, 64, 80, 128, 255]},
-    "LOAD": {"value": 0, "choices": [0, 1, 2, 3]},
+    "REGISTERS": {"value": 64, "choices": [32, 40, 48, 64, 80, 128, 255]},
+    "LOAD": {"value": 4, "choices": [0, 1, 2, 3, 4]},
     "STORE": {"value": 0, "choices": [0, 1]}
   },
   "requires": [
@@ -43,9 +43,10 @@
     "dims": {"M": 16384, "N": 5120},
     "arch": "sm_90a",
     "sm_count": 132,
-    "checked": "every input family; seed 909472000",
+    "host_code": 1,
+    "checked": "every input family; seed 2557857319",
     "device": "NVIDIA H100 80GB HBM3",
-    "time_us": 222.4
+    "time_us": 218.62
   }
 }
 */
@@ -71,14 +72,14 @@ using uint64_t = unsigned long long;
 using intptr_t = int64_t;
 using uintptr_t = uint64_t;
 
-inline constexpr int LOAD = 0;
+inline constexpr int LOAD = 4;
 inline constexpr int M = 16384;
 inline constexpr int N = 5120;
-inline constexpr int REGISTERS = 80;
+inline constexpr int REGISTERS = 64;
 inline constexpr int ROWS = 1;
 inline constexpr int SM_COUNT = 132;
 inline constexpr int STORE = 0;
-inline constexpr int THREADS = 128;
+inline constexpr int THREADS = 160;
 
 // stoker: device code begins
 
@@ -149,7 +150,7 @@ struct Pack {
   }
 };
 
-// POLICY: 0 ordinary, 1 past L1, 2 first to leave L2, 3 past L1 with a 256-byte prefetch.
+// POLICY: 0 ordinary, 1 past L1, 2 first to leave L2, 3 past L1 with a 256-byte prefetch, 4 last to leave L2.
 template <int LANES, int POLICY = 0, class Element>
 __device__ __forceinline__ Pack<Element, LANES> load_pack(const Element* from) {
   Pack<Element, LANES> pack;
@@ -176,6 +177,12 @@ __device__ __forceinline__ Pack<Element, LANES> load_pack(const Element* from) {
       if constexpr (POLICY == 3)
         asm volatile("ld.global.nc.L1::no_allocate.L2::256B.v4.u32 {%0, %1, %2, %3}, [%4];"
                      : "=r"(quad.x), "=r"(quad.y), "=r"(quad.z), "=r"(quad.w) : "l"(address));
+      if constexpr (POLICY == 4) {
+        uint64_t policy;
+        asm("createpolicy.fractional.L2::evict_last.b64 %0, 1.0;" : "=l"(policy));
+        asm volatile("ld.global.nc.L2::cache_hint.v4.u32 {%0, %1, %2, %3}, [%4], %5;"
+                     : "=r"(quad.x), "=r"(quad.y), "=r"(quad.z), "=r"(quad.w) : "l"(address), "l"(policy));
+      }
       pack.words[4 * i] = quad.x;
       pack.words[4 * i + 1] = quad.y;
       pack.words[4 * i + 2] = quad.z;
@@ -473,7 +480,7 @@ extern "C" cudaError_t add_layernorm_launch(const __nv_bfloat16* x, const __nv_b
   (void)workspace;
   if (!error) error = host::check_capability(90, 90);
   const host::Launch launch_1 = {(const void*)add_layernorm_device::add_layernorm_kernel, {16384, 1, 1},
-      {128, 1, 1}};
+      {160, 1, 1}};
 
   if (!error) error = host::enqueue(launch_1, stream, x, residual, w, b, out0, out1);
   return error;

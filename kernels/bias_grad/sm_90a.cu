@@ -11,11 +11,11 @@
 {
   "format": 1,
   "knobs": {
-    "WIDTH": {"value": 8, "choices": [8, 16, 32, 64, 128, 256, 512]},
-    "DEPTH": {"value": 64, "choices": [1, 2, 4, 8, 16, 32, 64, 128, 256]},
-    "UNROLL": {"value": 6, "choices": [1, 2, 3, 4, 6, 8]},
+    "WIDTH": {"value": 16, "choices": [8, 16, 32, 64, 128, 256, 512]},
+    "DEPTH": {"value": 2, "choices": [1, 2, 4, 8, 16, 32, 64, 128, 256]},
+    "UNROLL": {"value": 8, "choices": [1, 2, 3, 4, 6, 8]},
     "PARTS": {"value": 64, "choices": [2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 2048]},
-    "LOAD": {"value": 1, "choices": [0, 1, 2, 3]}
+    "LOAD": {"value": 1, "choices": [0, 1, 2, 3, 4]}
   },
   "requires": [
     "WIDTH * DEPTH >= 32 && WIDTH * DEPTH <= 1024",
@@ -47,9 +47,10 @@
     "dims": {"M": 32768, "N": 4096},
     "arch": "sm_90a",
     "sm_count": 132,
-    "checked": "every input family; seed 2452467491",
+    "host_code": 1,
+    "checked": "every input family; seed 210721175",
     "device": "NVIDIA H100 80GB HBM3",
-    "time_us": 176.22
+    "time_us": 173.86
   }
 }
 */
@@ -75,14 +76,14 @@ using uint64_t = unsigned long long;
 using intptr_t = int64_t;
 using uintptr_t = uint64_t;
 
-inline constexpr int DEPTH = 64;
+inline constexpr int DEPTH = 2;
 inline constexpr int LOAD = 1;
 inline constexpr int M = 32768;
 inline constexpr int N = 4096;
 inline constexpr int PARTS = 64;
 inline constexpr int SM_COUNT = 132;
-inline constexpr int UNROLL = 6;
-inline constexpr int WIDTH = 8;
+inline constexpr int UNROLL = 8;
+inline constexpr int WIDTH = 16;
 
 // stoker: device code begins
 
@@ -126,7 +127,7 @@ struct Pack {
   }
 };
 
-// POLICY: 0 ordinary, 1 past L1, 2 first to leave L2, 3 past L1 with a 256-byte prefetch.
+// POLICY: 0 ordinary, 1 past L1, 2 first to leave L2, 3 past L1 with a 256-byte prefetch, 4 last to leave L2.
 template <int LANES, int POLICY = 0, class Element>
 __device__ __forceinline__ Pack<Element, LANES> load_pack(const Element* from) {
   Pack<Element, LANES> pack;
@@ -153,6 +154,12 @@ __device__ __forceinline__ Pack<Element, LANES> load_pack(const Element* from) {
       if constexpr (POLICY == 3)
         asm volatile("ld.global.nc.L1::no_allocate.L2::256B.v4.u32 {%0, %1, %2, %3}, [%4];"
                      : "=r"(quad.x), "=r"(quad.y), "=r"(quad.z), "=r"(quad.w) : "l"(address));
+      if constexpr (POLICY == 4) {
+        uint64_t policy;
+        asm("createpolicy.fractional.L2::evict_last.b64 %0, 1.0;" : "=l"(policy));
+        asm volatile("ld.global.nc.L2::cache_hint.v4.u32 {%0, %1, %2, %3}, [%4], %5;"
+                     : "=r"(quad.x), "=r"(quad.y), "=r"(quad.z), "=r"(quad.w) : "l"(address), "l"(policy));
+      }
       pack.words[4 * i] = quad.x;
       pack.words[4 * i + 1] = quad.y;
       pack.words[4 * i + 2] = quad.z;
@@ -417,7 +424,7 @@ extern "C" cudaError_t bias_grad_launch(const __nv_bfloat16* grad, const __nv_bf
   cudaError_t error = host::check_pointers(16, {grad, y, out});
   if (!error) error = host::check_pointers(256, {workspace});
   if (!error) error = host::check_capability(90, 90);
-  const host::Launch launch_1 = {(const void*)bias_grad_device::bias_grad_columns, {4096, 1, 1}, {512, 1, 1}};
+  const host::Launch launch_1 = {(const void*)bias_grad_device::bias_grad_columns, {2048, 1, 1}, {32, 1, 1}};
   const host::Launch launch_2 = {(const void*)bias_grad_device::bias_grad_merge, {128, 1, 1}, {256, 1, 1}, 0,
       {0, 0, 0}, host::kOverlap};
 

@@ -11,11 +11,11 @@
 {
   "format": 1,
   "knobs": {
-    "THREADS": {"value": 512, "choices": [64, 128, 256, 512, 1024]},
+    "THREADS": {"value": 256, "choices": [64, 128, 256, 512, 1024]},
     "ROWS": {"value": 1, "choices": [1, 2, 4, 8]},
-    "UNROLL": {"value": 8, "choices": [1, 2, 3, 4, 6, 8, 16]},
-    "REGISTERS": {"value": 80, "choices": [32, 40, 48, 64, 80, 128, 255]},
-    "LOAD": {"value": 0, "choices": [0, 1, 2, 3]}
+    "UNROLL": {"value": 6, "choices": [1, 2, 3, 4, 6, 8, 16]},
+    "REGISTERS": {"value": 255, "choices": [32, 40, 48, 64, 80, 128, 255]},
+    "LOAD": {"value": 1, "choices": [0, 1, 2, 3, 4]}
   },
   "requires": ["THREADS * ROWS % 32 == 0 && THREADS * ROWS <= 1024", "264 < V", "M * V <= 2000000000"],
   "launches": [
@@ -32,9 +32,10 @@
     "dims": {"M": 8192, "V": 50257},
     "arch": "sm_90a",
     "sm_count": 132,
-    "checked": "every input family; seed 29865942",
+    "host_code": 1,
+    "checked": "every input family; seed 2168886026",
     "device": "NVIDIA H100 80GB HBM3",
-    "time_us": 267.01
+    "time_us": 263.78
   }
 }
 */
@@ -60,13 +61,13 @@ using uint64_t = unsigned long long;
 using intptr_t = int64_t;
 using uintptr_t = uint64_t;
 
-inline constexpr int LOAD = 0;
+inline constexpr int LOAD = 1;
 inline constexpr int M = 8192;
-inline constexpr int REGISTERS = 80;
+inline constexpr int REGISTERS = 255;
 inline constexpr int ROWS = 1;
 inline constexpr int SM_COUNT = 132;
-inline constexpr int THREADS = 512;
-inline constexpr int UNROLL = 8;
+inline constexpr int THREADS = 256;
+inline constexpr int UNROLL = 6;
 inline constexpr int V = 50257;
 
 #ifndef __CUDA_ARCH__  // nvcc's pass for the host takes the same branches as were checked
@@ -183,7 +184,7 @@ struct Pack {
   }
 };
 
-// POLICY: 0 ordinary, 1 past L1, 2 first to leave L2, 3 past L1 with a 256-byte prefetch.
+// POLICY: 0 ordinary, 1 past L1, 2 first to leave L2, 3 past L1 with a 256-byte prefetch, 4 last to leave L2.
 template <int LANES, int POLICY = 0, class Element>
 __device__ __forceinline__ Pack<Element, LANES> load_pack(const Element* from) {
   Pack<Element, LANES> pack;
@@ -210,6 +211,12 @@ __device__ __forceinline__ Pack<Element, LANES> load_pack(const Element* from) {
       if constexpr (POLICY == 3)
         asm volatile("ld.global.nc.L1::no_allocate.L2::256B.v4.u32 {%0, %1, %2, %3}, [%4];"
                      : "=r"(quad.x), "=r"(quad.y), "=r"(quad.z), "=r"(quad.w) : "l"(address));
+      if constexpr (POLICY == 4) {
+        uint64_t policy;
+        asm("createpolicy.fractional.L2::evict_last.b64 %0, 1.0;" : "=l"(policy));
+        asm volatile("ld.global.nc.L2::cache_hint.v4.u32 {%0, %1, %2, %3}, [%4], %5;"
+                     : "=r"(quad.x), "=r"(quad.y), "=r"(quad.z), "=r"(quad.w) : "l"(address), "l"(policy));
+      }
       pack.words[4 * i] = quad.x;
       pack.words[4 * i + 1] = quad.y;
       pack.words[4 * i + 2] = quad.z;
@@ -458,7 +465,7 @@ extern "C" cudaError_t cross_entropy_launch(const __nv_bfloat16* logits, const i
   (void)workspace;
   if (!error) error = host::check_capability(90, 90);
   const host::Launch launch_1 = {(const void*)cross_entropy_device::cross_entropy_kernel, {8192, 1, 1},
-      {512, 1, 1}};
+      {256, 1, 1}};
 
   if (!error) error = host::enqueue(launch_1, stream, logits, label, out);
   return error;

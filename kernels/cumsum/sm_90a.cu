@@ -13,8 +13,8 @@
     "THREADS": {"value": 1024, "choices": [64, 128, 256, 512, 1024]},
     "ROWS": {"value": 1, "choices": [1, 2, 4, 8]},
     "UNROLL": {"value": 8, "choices": [1, 2, 3, 4, 6, 8, 16]},
-    "REGISTERS": {"value": 64, "choices": [32, 40, 48, 64, 80, 128, 255]},
-    "LOAD": {"value": 0, "choices": [0, 1, 2, 3]},
+    "REGISTERS": {"value": 255, "choices": [32, 40, 48, 64, 80, 128, 255]},
+    "LOAD": {"value": 4, "choices": [0, 1, 2, 3, 4]},
     "STORE": {"value": 0, "choices": [0, 1]}
   },
   "requires": [
@@ -33,9 +33,10 @@
     "dims": {"M": 2048, "N": 32768},
     "arch": "sm_90a",
     "sm_count": 132,
-    "checked": "every input family; seed 4118297243",
+    "host_code": 1,
+    "checked": "every input family; seed 1251967234",
     "device": "NVIDIA H100 80GB HBM3",
-    "time_us": 179.58
+    "time_us": 176.51
   }
 }
 */
@@ -61,10 +62,10 @@ using uint64_t = unsigned long long;
 using intptr_t = int64_t;
 using uintptr_t = uint64_t;
 
-inline constexpr int LOAD = 0;
+inline constexpr int LOAD = 4;
 inline constexpr int M = 2048;
 inline constexpr int N = 32768;
-inline constexpr int REGISTERS = 64;
+inline constexpr int REGISTERS = 255;
 inline constexpr int ROWS = 1;
 inline constexpr int SM_COUNT = 132;
 inline constexpr int STORE = 0;
@@ -119,7 +120,7 @@ struct Pack {
   }
 };
 
-// POLICY: 0 ordinary, 1 past L1, 2 first to leave L2, 3 past L1 with a 256-byte prefetch.
+// POLICY: 0 ordinary, 1 past L1, 2 first to leave L2, 3 past L1 with a 256-byte prefetch, 4 last to leave L2.
 template <int LANES, int POLICY = 0, class Element>
 __device__ __forceinline__ Pack<Element, LANES> load_pack(const Element* from) {
   Pack<Element, LANES> pack;
@@ -146,6 +147,12 @@ __device__ __forceinline__ Pack<Element, LANES> load_pack(const Element* from) {
       if constexpr (POLICY == 3)
         asm volatile("ld.global.nc.L1::no_allocate.L2::256B.v4.u32 {%0, %1, %2, %3}, [%4];"
                      : "=r"(quad.x), "=r"(quad.y), "=r"(quad.z), "=r"(quad.w) : "l"(address));
+      if constexpr (POLICY == 4) {
+        uint64_t policy;
+        asm("createpolicy.fractional.L2::evict_last.b64 %0, 1.0;" : "=l"(policy));
+        asm volatile("ld.global.nc.L2::cache_hint.v4.u32 {%0, %1, %2, %3}, [%4], %5;"
+                     : "=r"(quad.x), "=r"(quad.y), "=r"(quad.z), "=r"(quad.w) : "l"(address), "l"(policy));
+      }
       pack.words[4 * i] = quad.x;
       pack.words[4 * i + 1] = quad.y;
       pack.words[4 * i + 2] = quad.z;

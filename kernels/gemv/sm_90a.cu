@@ -12,10 +12,10 @@
   "format": 1,
   "knobs": {
     "THREADS": {"value": 256, "choices": [32, 64, 128, 256, 512]},
-    "ROWS": {"value": 2, "choices": [1, 2, 4, 8, 16]},
+    "ROWS": {"value": 1, "choices": [1, 2, 4, 8, 16]},
     "UNROLL": {"value": 2, "choices": [1, 2, 3, 4, 6, 8, 16]},
-    "REGISTERS": {"value": 128, "choices": [32, 40, 48, 64, 80, 128, 255]},
-    "LOAD": {"value": 2, "choices": [0, 1, 2, 3]}
+    "REGISTERS": {"value": 40, "choices": [32, 40, 48, 64, 80, 128, 255]},
+    "LOAD": {"value": 3, "choices": [0, 1, 2, 3, 4]}
   },
   "requires": [
     "THREADS * ROWS % 32 == 0 && THREADS * ROWS <= 1024",
@@ -38,9 +38,10 @@
     "dims": {"K": 4096, "N": 14336},
     "arch": "sm_90a",
     "sm_count": 132,
-    "checked": "every input family; seed 904408329",
+    "host_code": 1,
+    "checked": "every input family; seed 3945541138",
     "device": "NVIDIA H100 80GB HBM3",
-    "time_us": 40.96
+    "time_us": 40.7
   }
 }
 */
@@ -67,10 +68,10 @@ using intptr_t = int64_t;
 using uintptr_t = uint64_t;
 
 inline constexpr int K = 4096;
-inline constexpr int LOAD = 2;
+inline constexpr int LOAD = 3;
 inline constexpr int N = 14336;
-inline constexpr int REGISTERS = 128;
-inline constexpr int ROWS = 2;
+inline constexpr int REGISTERS = 40;
+inline constexpr int ROWS = 1;
 inline constexpr int SM_COUNT = 132;
 inline constexpr int THREADS = 256;
 inline constexpr int UNROLL = 2;
@@ -123,7 +124,7 @@ struct Pack {
   }
 };
 
-// POLICY: 0 ordinary, 1 past L1, 2 first to leave L2, 3 past L1 with a 256-byte prefetch.
+// POLICY: 0 ordinary, 1 past L1, 2 first to leave L2, 3 past L1 with a 256-byte prefetch, 4 last to leave L2.
 template <int LANES, int POLICY = 0, class Element>
 __device__ __forceinline__ Pack<Element, LANES> load_pack(const Element* from) {
   Pack<Element, LANES> pack;
@@ -150,6 +151,12 @@ __device__ __forceinline__ Pack<Element, LANES> load_pack(const Element* from) {
       if constexpr (POLICY == 3)
         asm volatile("ld.global.nc.L1::no_allocate.L2::256B.v4.u32 {%0, %1, %2, %3}, [%4];"
                      : "=r"(quad.x), "=r"(quad.y), "=r"(quad.z), "=r"(quad.w) : "l"(address));
+      if constexpr (POLICY == 4) {
+        uint64_t policy;
+        asm("createpolicy.fractional.L2::evict_last.b64 %0, 1.0;" : "=l"(policy));
+        asm volatile("ld.global.nc.L2::cache_hint.v4.u32 {%0, %1, %2, %3}, [%4], %5;"
+                     : "=r"(quad.x), "=r"(quad.y), "=r"(quad.z), "=r"(quad.w) : "l"(address), "l"(policy));
+      }
       pack.words[4 * i] = quad.x;
       pack.words[4 * i + 1] = quad.y;
       pack.words[4 * i + 2] = quad.z;
@@ -377,7 +384,7 @@ extern "C" cudaError_t gemv_launch(const __nv_bfloat16* w, const __nv_bfloat16* 
   cudaError_t error = host::check_pointers(16, {w, x, out});
   (void)workspace;
   if (!error) error = host::check_capability(90, 90);
-  const host::Launch launch_1 = {(const void*)gemv_device::gemv_kernel, {7168, 1, 1}, {512, 1, 1}};
+  const host::Launch launch_1 = {(const void*)gemv_device::gemv_kernel, {14336, 1, 1}, {256, 1, 1}};
 
   if (!error) error = host::enqueue(launch_1, stream, w, x, out);
   return error;

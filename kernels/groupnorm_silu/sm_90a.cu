@@ -12,18 +12,18 @@
 {
   "format": 1,
   "knobs": {
-    "THREADS": {"value": 256, "choices": [64, 128, 160, 256, 320, 512, 640, 1024]},
+    "THREADS": {"value": 320, "choices": [64, 128, 160, 256, 320, 512, 640, 1024]},
     "ROWS": {"value": 1, "choices": [1, 2, 4, 8]},
-    "PARTS": {"value": 4, "choices": [1, 2, 4, 8, 16]},
+    "PARTS": {"value": 1, "choices": [1, 2, 4, 8, 16]},
     "REGISTERS": {"value": 40, "choices": [32, 40, 48, 64, 80, 128, 255]},
-    "LOAD": {"value": 1, "choices": [0, 1, 2, 3]},
+    "LOAD": {"value": 2, "choices": [0, 1, 2, 3, 4]},
     "STORE": {"value": 1, "choices": [0, 1]}
   },
   "requires": [
     "THREADS * ROWS % 32 == 0 && THREADS * ROWS <= 1024",
     "PARTS == 1 || (ROWS == 1 && THREADS * PARTS <= 4096)",
     "cdiv((C * H * W / G) / 8, THREADS * PARTS) <= 32",
-    "4 * cdiv((C * H * W / G) / 8, THREADS * PARTS) + 12 <= min(REGISTERS, 65536 / (THREADS * ROWS))",
+    "16 * THREADS * ROWS * cdiv((C * H * W / G) / 8, THREADS * PARTS) <= 230384",
     "C * H * W % G == 0",
     "(C * H * W / G) % 8 == 0",
     "(H * W) % 8 == 0",
@@ -38,6 +38,7 @@
       "grid": ["cdiv((B * G), ROWS) * PARTS"],
       "block": ["THREADS * ROWS"],
       "cluster": ["PARTS"],
+      "shared": "16 * THREADS * ROWS * cdiv((C * H * W / G) / 8, THREADS * PARTS)",
       "args": ["x", "w", "b", "out"]
     }
   ],
@@ -47,9 +48,10 @@
     "dims": {"B": 16, "C": 320, "G": 32, "H": 64, "W": 64},
     "arch": "sm_90a",
     "sm_count": 132,
-    "checked": "every input family; seed 396640887",
+    "host_code": 1,
+    "checked": "every input family; seed 362347526",
     "device": "NVIDIA H100 80GB HBM3",
-    "time_us": 31.71
+    "time_us": 31.14
   }
 }
 */
@@ -79,13 +81,13 @@ inline constexpr int B = 16;
 inline constexpr int C = 320;
 inline constexpr int G = 32;
 inline constexpr int H = 64;
-inline constexpr int LOAD = 1;
-inline constexpr int PARTS = 4;
+inline constexpr int LOAD = 2;
+inline constexpr int PARTS = 1;
 inline constexpr int REGISTERS = 40;
 inline constexpr int ROWS = 1;
 inline constexpr int SM_COUNT = 132;
 inline constexpr int STORE = 1;
-inline constexpr int THREADS = 256;
+inline constexpr int THREADS = 320;
 inline constexpr int W = 64;
 
 // stoker: device code begins
@@ -93,7 +95,7 @@ inline constexpr int W = 64;
 // groupnorm_silu: Group normalisation and SiLU, as in a diffusion U-Net.
 // From x: f16[B, C, H, W], w: f16[C], b: f16[C]
 // to out: f16[B, C, H, W].
-// Method: rows held in registers. The kernels are at the end, after their helpers.
+// Method: rows held in shared memory. The kernels are at the end, after their helpers.
 
 __device__ __forceinline__ float fast_exp(float value) {
   float result;
@@ -163,7 +165,7 @@ struct Pack {
   }
 };
 
-// POLICY: 0 ordinary, 1 past L1, 2 first to leave L2, 3 past L1 with a 256-byte prefetch.
+// POLICY: 0 ordinary, 1 past L1, 2 first to leave L2, 3 past L1 with a 256-byte prefetch, 4 last to leave L2.
 template <int LANES, int POLICY = 0, class Element>
 __device__ __forceinline__ Pack<Element, LANES> load_pack(const Element* from) {
   Pack<Element, LANES> pack;
@@ -190,6 +192,12 @@ __device__ __forceinline__ Pack<Element, LANES> load_pack(const Element* from) {
       if constexpr (POLICY == 3)
         asm volatile("ld.global.nc.L1::no_allocate.L2::256B.v4.u32 {%0, %1, %2, %3}, [%4];"
                      : "=r"(quad.x), "=r"(quad.y), "=r"(quad.z), "=r"(quad.w) : "l"(address));
+      if constexpr (POLICY == 4) {
+        uint64_t policy;
+        asm("createpolicy.fractional.L2::evict_last.b64 %0, 1.0;" : "=l"(policy));
+        asm volatile("ld.global.nc.L2::cache_hint.v4.u32 {%0, %1, %2, %3}, [%4], %5;"
+                     : "=r"(quad.x), "=r"(quad.y), "=r"(quad.z), "=r"(quad.w) : "l"(address), "l"(policy));
+      }
       pack.words[4 * i] = quad.x;
       pack.words[4 * i + 1] = quad.y;
       pack.words[4 * i + 2] = quad.z;
@@ -242,6 +250,33 @@ __device__ __forceinline__ void store_pack(Element* target, const Number (&value
     }
   }
 }
+
+// A thread's own 16-byte packs in shared memory. No other thread reads them, so they need no barrier.
+template <class Element, int LANES, int THREADS>
+struct Shelf {
+  uint4* first;
+
+  template <int POLICY>
+  __device__ __forceinline__ void fetch(int step, const Element* from) const {
+    const uint32_t slot = __cvta_generic_to_shared(first + step * THREADS);
+    if constexpr (POLICY == 2 || POLICY == 4) {
+      uint64_t policy;
+      if constexpr (POLICY == 2) asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(policy));
+      if constexpr (POLICY == 4) asm("createpolicy.fractional.L2::evict_last.b64 %0, 1.0;" : "=l"(policy));
+      asm volatile("cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, %2;"
+                   :: "r"(slot), "l"(from), "l"(policy) : "memory");
+    } else if constexpr (POLICY == 3) {
+      asm volatile("cp.async.cg.shared.global.L2::256B [%0], [%1], 16;" :: "r"(slot), "l"(from) : "memory");
+    } else {
+      asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" :: "r"(slot), "l"(from) : "memory");
+    }
+  }
+  __device__ __forceinline__ Pack<Element, LANES> operator[](int step) const {
+    return load_pack<LANES>(reinterpret_cast<const Element*>(first + step * THREADS));
+  }
+};
+
+__device__ __forceinline__ void await_fetches() { asm volatile("cp.async.wait_all;" ::: "memory"); }
 
 // Moves a value of any size between threads, a word at a time.
 template <class Value, class Move>
@@ -341,7 +376,9 @@ groupnorm_silu_kernel(const f16* __restrict__ x,
                       const f16* __restrict__ b,
                       f16* __restrict__ out) {
   using Row = Team<THREADS, ROWS, PARTS>;
+  constexpr int BLOCK = THREADS * ROWS;
   constexpr int TEAM = Row::SIZE;
+  extern __shared__ uint4 shelves[];
   Row::announce();
   const int thread = Row::member();
   const bool active = (B * G) % ROWS == 0 || Row::number() < (B * G);
@@ -349,14 +386,15 @@ groupnorm_silu_kernel(const f16* __restrict__ x,
   constexpr int VECTORS = (C * H * W / (8 * G));
   constexpr int STEPS = ((C * H * W / G) / 8 + TEAM - 1) / TEAM;
   auto row_mean = Moments::empty();
-  Pack<f16, 8> x_packs[STEPS];
+  const Shelf<f16, 8, BLOCK> x_packs{shelves + threadIdx.x};
   #pragma unroll
   for (int j = 0; j < STEPS; ++j) {
     const int v = thread + j * TEAM;
     if (active && (VECTORS % (TEAM * STEPS) == 0 || v < VECTORS)) {
-      x_packs[j] = load_pack<8, LOAD>(&x[row * (C * H * W / G) + v * 8]);
+      x_packs.fetch<LOAD>(j, &x[row * (C * H * W / G) + v * 8]);
     }
   }
+  await_fetches();
   #pragma unroll
   for (int j = 0; j < STEPS; ++j) {
     const int v = thread + j * TEAM;
@@ -475,8 +513,8 @@ extern "C" cudaError_t groupnorm_silu_launch(const __half* x, const __half* w, c
   cudaError_t error = host::check_pointers(16, {x, w, b, out});
   (void)workspace;
   if (!error) error = host::check_capability(90, 90);
-  const host::Launch launch_1 = {(const void*)groupnorm_silu_device::groupnorm_silu_kernel, {2048, 1, 1},
-      {256, 1, 1}, 0, {4, 1, 1}};
+  const host::Launch launch_1 = {(const void*)groupnorm_silu_device::groupnorm_silu_kernel, {512, 1, 1},
+      {320, 1, 1}, 81920, {1, 1, 1}};
 
   if (!error) error = host::enqueue(launch_1, stream, x, w, b, out);
   return error;

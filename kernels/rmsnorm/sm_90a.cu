@@ -13,8 +13,8 @@
   "knobs": {
     "THREADS": {"value": 256, "choices": [32, 64, 128, 256, 512]},
     "ROWS": {"value": 2, "choices": [1, 2, 4, 8, 16]},
-    "REGISTERS": {"value": 40, "choices": [32, 40, 48, 64, 80, 128, 255]},
-    "LOAD": {"value": 0, "choices": [0, 1, 2, 3]},
+    "REGISTERS": {"value": 48, "choices": [32, 40, 48, 64, 80, 128, 255]},
+    "LOAD": {"value": 4, "choices": [0, 1, 2, 3, 4]},
     "STORE": {"value": 0, "choices": [0, 1]}
   },
   "requires": [
@@ -40,9 +40,10 @@
     "dims": {"M": 16384, "N": 4096},
     "arch": "sm_90a",
     "sm_count": 132,
-    "checked": "every input family; seed 631834128",
+    "host_code": 1,
+    "checked": "every input family; seed 686355578",
     "device": "NVIDIA H100 80GB HBM3",
-    "time_us": 88.83
+    "time_us": 86.82
   }
 }
 */
@@ -68,10 +69,10 @@ using uint64_t = unsigned long long;
 using intptr_t = int64_t;
 using uintptr_t = uint64_t;
 
-inline constexpr int LOAD = 0;
+inline constexpr int LOAD = 4;
 inline constexpr int M = 16384;
 inline constexpr int N = 4096;
-inline constexpr int REGISTERS = 40;
+inline constexpr int REGISTERS = 48;
 inline constexpr int ROWS = 2;
 inline constexpr int SM_COUNT = 132;
 inline constexpr int STORE = 0;
@@ -125,7 +126,7 @@ struct Pack {
   }
 };
 
-// POLICY: 0 ordinary, 1 past L1, 2 first to leave L2, 3 past L1 with a 256-byte prefetch.
+// POLICY: 0 ordinary, 1 past L1, 2 first to leave L2, 3 past L1 with a 256-byte prefetch, 4 last to leave L2.
 template <int LANES, int POLICY = 0, class Element>
 __device__ __forceinline__ Pack<Element, LANES> load_pack(const Element* from) {
   Pack<Element, LANES> pack;
@@ -152,6 +153,12 @@ __device__ __forceinline__ Pack<Element, LANES> load_pack(const Element* from) {
       if constexpr (POLICY == 3)
         asm volatile("ld.global.nc.L1::no_allocate.L2::256B.v4.u32 {%0, %1, %2, %3}, [%4];"
                      : "=r"(quad.x), "=r"(quad.y), "=r"(quad.z), "=r"(quad.w) : "l"(address));
+      if constexpr (POLICY == 4) {
+        uint64_t policy;
+        asm("createpolicy.fractional.L2::evict_last.b64 %0, 1.0;" : "=l"(policy));
+        asm volatile("ld.global.nc.L2::cache_hint.v4.u32 {%0, %1, %2, %3}, [%4], %5;"
+                     : "=r"(quad.x), "=r"(quad.y), "=r"(quad.z), "=r"(quad.w) : "l"(address), "l"(policy));
+      }
       pack.words[4 * i] = quad.x;
       pack.words[4 * i + 1] = quad.y;
       pack.words[4 * i + 2] = quad.z;

@@ -12,10 +12,10 @@
 {
   "format": 1,
   "knobs": {
-    "BLOCK": {"value": 256, "choices": [64, 128, 256, 512, 1024]},
+    "BLOCK": {"value": 128, "choices": [64, 128, 256, 512, 1024]},
     "UNROLL": {"value": 1, "choices": [1, 2, 3, 4, 6, 8]},
-    "LOAD": {"value": 1, "choices": [0, 1, 2, 3]},
-    "STORE": {"value": 1, "choices": [0, 1]}
+    "LOAD": {"value": 4, "choices": [0, 1, 2, 3, 4]},
+    "STORE": {"value": 0, "choices": [0, 1]}
   },
   "requires": [
     "D % 2 == 0",
@@ -38,9 +38,10 @@
     "dims": {"B": 4, "D": 128, "H": 32, "S": 4096},
     "arch": "sm_90a",
     "sm_count": 132,
-    "checked": "every input family; seed 646091178",
+    "host_code": 1,
+    "checked": "every input family; seed 4189336234",
     "device": "NVIDIA H100 80GB HBM3",
-    "time_us": 90.98
+    "time_us": 90.0
   }
 }
 */
@@ -67,13 +68,13 @@ using intptr_t = int64_t;
 using uintptr_t = uint64_t;
 
 inline constexpr int B = 4;
-inline constexpr int BLOCK = 256;
+inline constexpr int BLOCK = 128;
 inline constexpr int D = 128;
 inline constexpr int H = 32;
-inline constexpr int LOAD = 1;
+inline constexpr int LOAD = 4;
 inline constexpr int S = 4096;
 inline constexpr int SM_COUNT = 132;
-inline constexpr int STORE = 1;
+inline constexpr int STORE = 0;
 inline constexpr int UNROLL = 1;
 
 // stoker: device code begins
@@ -109,7 +110,7 @@ struct Pack {
   }
 };
 
-// POLICY: 0 ordinary, 1 past L1, 2 first to leave L2, 3 past L1 with a 256-byte prefetch.
+// POLICY: 0 ordinary, 1 past L1, 2 first to leave L2, 3 past L1 with a 256-byte prefetch, 4 last to leave L2.
 template <int LANES, int POLICY = 0, class Element>
 __device__ __forceinline__ Pack<Element, LANES> load_pack(const Element* from) {
   Pack<Element, LANES> pack;
@@ -136,6 +137,12 @@ __device__ __forceinline__ Pack<Element, LANES> load_pack(const Element* from) {
       if constexpr (POLICY == 3)
         asm volatile("ld.global.nc.L1::no_allocate.L2::256B.v4.u32 {%0, %1, %2, %3}, [%4];"
                      : "=r"(quad.x), "=r"(quad.y), "=r"(quad.z), "=r"(quad.w) : "l"(address));
+      if constexpr (POLICY == 4) {
+        uint64_t policy;
+        asm("createpolicy.fractional.L2::evict_last.b64 %0, 1.0;" : "=l"(policy));
+        asm volatile("ld.global.nc.L2::cache_hint.v4.u32 {%0, %1, %2, %3}, [%4], %5;"
+                     : "=r"(quad.x), "=r"(quad.y), "=r"(quad.z), "=r"(quad.w) : "l"(address), "l"(policy));
+      }
       pack.words[4 * i] = quad.x;
       pack.words[4 * i + 1] = quad.y;
       pack.words[4 * i + 2] = quad.z;
@@ -305,7 +312,7 @@ extern "C" cudaError_t rope_launch(const __nv_bfloat16* x, const float* cos, con
   cudaError_t error = host::check_pointers(16, {x, cos, sin, out});
   (void)workspace;
   if (!error) error = host::check_capability(90, 90);
-  const host::Launch launch_1 = {(const void*)rope_device::rope_kernel, {16384, 1, 1}, {256, 1, 1}};
+  const host::Launch launch_1 = {(const void*)rope_device::rope_kernel, {32768, 1, 1}, {128, 1, 1}};
 
   if (!error) error = host::enqueue(launch_1, stream, x, cos, sin, out);
   return error;

@@ -10,11 +10,11 @@
 {
   "format": 1,
   "knobs": {
-    "THREADS": {"value": 128, "choices": [64, 128, 256, 512, 1024]},
+    "THREADS": {"value": 256, "choices": [64, 128, 256, 512, 1024]},
     "ROWS": {"value": 1, "choices": [1, 2, 4, 8]},
     "PARTS": {"value": 8, "choices": [1, 2, 4, 8, 16]},
     "REGISTERS": {"value": 64, "choices": [32, 40, 48, 64, 80, 128, 255]},
-    "LOAD": {"value": 0, "choices": [0, 1, 2, 3]},
+    "LOAD": {"value": 4, "choices": [0, 1, 2, 3, 4]},
     "STORE": {"value": 0, "choices": [0, 1]}
   },
   "requires": [
@@ -43,9 +43,10 @@
     "dims": {"M": 1024, "N": 131072},
     "arch": "sm_90a",
     "sm_count": 132,
-    "checked": "every input family; seed 1773880980",
+    "host_code": 1,
+    "checked": "every input family; seed 943225718",
     "device": "NVIDIA H100 80GB HBM3",
-    "time_us": 356.16
+    "time_us": 353.18
   }
 }
 */
@@ -71,7 +72,7 @@ using uint64_t = unsigned long long;
 using intptr_t = int64_t;
 using uintptr_t = uint64_t;
 
-inline constexpr int LOAD = 0;
+inline constexpr int LOAD = 4;
 inline constexpr int M = 1024;
 inline constexpr int N = 131072;
 inline constexpr int PARTS = 8;
@@ -79,7 +80,7 @@ inline constexpr int REGISTERS = 64;
 inline constexpr int ROWS = 1;
 inline constexpr int SM_COUNT = 132;
 inline constexpr int STORE = 0;
-inline constexpr int THREADS = 128;
+inline constexpr int THREADS = 256;
 
 #ifndef __CUDA_ARCH__  // nvcc's pass for the host takes the same branches as were checked
 #define STOKER_HOST_PASS
@@ -179,7 +180,7 @@ struct Pack {
   }
 };
 
-// POLICY: 0 ordinary, 1 past L1, 2 first to leave L2, 3 past L1 with a 256-byte prefetch.
+// POLICY: 0 ordinary, 1 past L1, 2 first to leave L2, 3 past L1 with a 256-byte prefetch, 4 last to leave L2.
 template <int LANES, int POLICY = 0, class Element>
 __device__ __forceinline__ Pack<Element, LANES> load_pack(const Element* from) {
   Pack<Element, LANES> pack;
@@ -206,6 +207,12 @@ __device__ __forceinline__ Pack<Element, LANES> load_pack(const Element* from) {
       if constexpr (POLICY == 3)
         asm volatile("ld.global.nc.L1::no_allocate.L2::256B.v4.u32 {%0, %1, %2, %3}, [%4];"
                      : "=r"(quad.x), "=r"(quad.y), "=r"(quad.z), "=r"(quad.w) : "l"(address));
+      if constexpr (POLICY == 4) {
+        uint64_t policy;
+        asm("createpolicy.fractional.L2::evict_last.b64 %0, 1.0;" : "=l"(policy));
+        asm volatile("ld.global.nc.L2::cache_hint.v4.u32 {%0, %1, %2, %3}, [%4], %5;"
+                     : "=r"(quad.x), "=r"(quad.y), "=r"(quad.z), "=r"(quad.w) : "l"(address), "l"(policy));
+      }
       pack.words[4 * i] = quad.x;
       pack.words[4 * i + 1] = quad.y;
       pack.words[4 * i + 2] = quad.z;
@@ -267,9 +274,10 @@ struct Shelf {
   template <int POLICY>
   __device__ __forceinline__ void fetch(int step, const Element* from) const {
     const uint32_t slot = __cvta_generic_to_shared(first + step * THREADS);
-    if constexpr (POLICY == 2) {
+    if constexpr (POLICY == 2 || POLICY == 4) {
       uint64_t policy;
-      asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(policy));
+      if constexpr (POLICY == 2) asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(policy));
+      if constexpr (POLICY == 4) asm("createpolicy.fractional.L2::evict_last.b64 %0, 1.0;" : "=l"(policy));
       asm volatile("cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, %2;"
                    :: "r"(slot), "l"(from), "l"(policy) : "memory");
     } else if constexpr (POLICY == 3) {
@@ -520,7 +528,7 @@ extern "C" cudaError_t softmax_launch(const float* x, float* out, void* workspac
   cudaError_t error = host::check_pointers(16, {x, out});
   (void)workspace;
   if (!error) error = host::check_capability(90, 90);
-  const host::Launch launch_1 = {(const void*)softmax_device::softmax_kernel, {8192, 1, 1}, {128, 1, 1},
+  const host::Launch launch_1 = {(const void*)softmax_device::softmax_kernel, {8192, 1, 1}, {256, 1, 1},
       65536, {8, 1, 1}};
 
   if (!error) error = host::enqueue(launch_1, stream, x, out);

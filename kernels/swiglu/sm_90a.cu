@@ -13,8 +13,8 @@
   "knobs": {
     "BLOCK": {"value": 1024, "choices": [64, 128, 256, 512, 1024]},
     "UNROLL": {"value": 1, "choices": [1, 2, 3, 4, 6, 8]},
-    "LOAD": {"value": 0, "choices": [0, 1, 2, 3]},
-    "STORE": {"value": 1, "choices": [0, 1]}
+    "LOAD": {"value": 4, "choices": [0, 1, 2, 3, 4]},
+    "STORE": {"value": 0, "choices": [0, 1]}
   },
   "requires": ["(M * N) % 8 == 0", "M * N <= 2000000000"],
   "launches": [
@@ -31,9 +31,10 @@
     "dims": {"M": 8192, "N": 14336},
     "arch": "sm_90a",
     "sm_count": 132,
-    "checked": "every input family; seed 1005215891",
+    "host_code": 1,
+    "checked": "every input family; seed 3803293819",
     "device": "NVIDIA H100 80GB HBM3",
-    "time_us": 227.01
+    "time_us": 222.75
   }
 }
 */
@@ -60,11 +61,11 @@ using intptr_t = int64_t;
 using uintptr_t = uint64_t;
 
 inline constexpr int BLOCK = 1024;
-inline constexpr int LOAD = 0;
+inline constexpr int LOAD = 4;
 inline constexpr int M = 8192;
 inline constexpr int N = 14336;
 inline constexpr int SM_COUNT = 132;
-inline constexpr int STORE = 1;
+inline constexpr int STORE = 0;
 inline constexpr int UNROLL = 1;
 
 // stoker: device code begins
@@ -106,7 +107,7 @@ struct Pack {
   }
 };
 
-// POLICY: 0 ordinary, 1 past L1, 2 first to leave L2, 3 past L1 with a 256-byte prefetch.
+// POLICY: 0 ordinary, 1 past L1, 2 first to leave L2, 3 past L1 with a 256-byte prefetch, 4 last to leave L2.
 template <int LANES, int POLICY = 0, class Element>
 __device__ __forceinline__ Pack<Element, LANES> load_pack(const Element* from) {
   Pack<Element, LANES> pack;
@@ -133,6 +134,12 @@ __device__ __forceinline__ Pack<Element, LANES> load_pack(const Element* from) {
       if constexpr (POLICY == 3)
         asm volatile("ld.global.nc.L1::no_allocate.L2::256B.v4.u32 {%0, %1, %2, %3}, [%4];"
                      : "=r"(quad.x), "=r"(quad.y), "=r"(quad.z), "=r"(quad.w) : "l"(address));
+      if constexpr (POLICY == 4) {
+        uint64_t policy;
+        asm("createpolicy.fractional.L2::evict_last.b64 %0, 1.0;" : "=l"(policy));
+        asm volatile("ld.global.nc.L2::cache_hint.v4.u32 {%0, %1, %2, %3}, [%4], %5;"
+                     : "=r"(quad.x), "=r"(quad.y), "=r"(quad.z), "=r"(quad.w) : "l"(address), "l"(policy));
+      }
       pack.words[4 * i] = quad.x;
       pack.words[4 * i + 1] = quad.y;
       pack.words[4 * i + 2] = quad.z;
