@@ -31,7 +31,10 @@ Chains::Chains(Catalog& catalog, int count, const std::vector<ChainRecord>& save
       scouts_(count - chains_.size()) {
   for (size_t i = 0; i < std::min(saved.size(), chains_.size()); ++i)
     if (Candidate* current = catalog.find(saved[i].candidate))
-      chains_[i] = {.current = current, .temperature = saved[i].temperature, .best_us = current->time_us};
+      chains_[i] = {.current = current,
+                    .temperature = saved[i].temperature,
+                    .best_us = saved[i].best_us,
+                    .stale = saved[i].stale};
 }
 
 void Chains::advance(int64_t room) {
@@ -63,7 +66,10 @@ std::vector<ChainRecord> Chains::positions() const {
   std::vector<ChainRecord> records;
   for (const Chain& chain : chains_)
     if (chain.current != nullptr)
-      records.push_back({.candidate = chain.current->id, .temperature = chain.temperature});
+      records.push_back({.candidate = chain.current->id,
+                         .temperature = chain.temperature,
+                         .best_us = chain.best_us,
+                         .stale = chain.stale});
   return records;
 }
 

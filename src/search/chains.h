@@ -33,7 +33,7 @@ class Chains {
     std::optional<ChainStep> step;
     double temperature = 0;
     double best_us = 0;   // since its restart
-    int stale = 0;        // new candidates since best_us last fell
+    int64_t stale = 0;    // new candidates since best_us last fell
     int known_steps = 0;  // steps since its last new candidate
   };
 

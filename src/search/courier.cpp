@@ -159,7 +159,7 @@ class BatchCourier : public Courier {
   void take(Exchange& exchange, Answer answer) {
     const RequestRecord& request = exchange.request;
     if (auto* reply = std::get_if<Reply>(&answer)) {
-      const size_t prompt_bytes = setup_.briefing.system().size() + request.prompt.size();
+      const size_t prompt_bytes = setup_.briefing.system().size() + ledger_.texts(exchange).prompt.size();
       ledger_.receive(
           ledger_.store(request, std::move(*reply), prompt_bytes, setup_.model(request.model).price));
     } else if (request.failure.empty()) {

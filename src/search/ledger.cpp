@@ -5,6 +5,9 @@
 namespace stoker {
 namespace {
 
+// clear() would keep the memory.
+void release(std::string& text) { std::string().swap(text); }
+
 void add_reply(ReplyTotals& totals, const ReplyRecord& reply, std::optional<Fate> fate) {
   ++totals.replies;
   if (reply.design != 0 || fate >= Fate::Repeat) ++totals.parsed;
@@ -40,6 +43,8 @@ Ledger::Ledger(Journal& journal) : journal_(journal) {
 
 Exchange& Ledger::open(RequestRecord request) {
   const RowId id = request.id = journal_.add(request);
+  release(request.kernel);
+  release(request.prompt);
   if (request.mends != 0) exchanges_.at(request.mends).mended = true;
   totals_.reset();
   return exchanges_[id] = {.request = std::move(request), .under_way = true};
@@ -64,6 +69,7 @@ ReplyRecord Ledger::store(const RequestRecord& request, Reply reply, size_t prom
                      .counted = reply.tokens.has_value(),
                      .cost = price.of(tokens)};
   journal_.add_reply(record);
+  release(record.text);
   return record;
 }
 

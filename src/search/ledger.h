@@ -28,7 +28,7 @@ inline constexpr std::array<std::string_view, 9> kFateNames{"cut_off",     "no_k
                                                             "broken_plan", "repeat",    "not_compiled",
                                                             "refused",     "passed",    "improved"};
 
-// A request, and what came of it.
+// A request, and what came of it. Their texts stay in the journal: a night's worth would fill memory.
 struct Exchange {
   RequestRecord request;
   std::optional<ReplyRecord> reply;
@@ -77,6 +77,8 @@ class Ledger {
   // These need a reply. The second also records the fields that the caller has set in it.
   void set_design(Exchange& exchange, RowId design);
   void settle(Exchange& exchange, Fate fate);
+
+  ExchangeTexts texts(const Exchange& exchange) const { return journal_.texts(exchange.request.id); }
 
   std::map<RowId, Exchange>& exchanges() { return exchanges_; }
   const std::map<RowId, Exchange>& exchanges() const { return exchanges_; }

@@ -33,6 +33,8 @@ constexpr double kCrossWeight = 0.45;
 
 std::string origin_of(const Exchange& exchange) { return fmt::format("reply-{}", exchange.request.id); }
 
+Reading reading_of(const ExchangeTexts& texts) { return read_reply(texts.reply, texts.kernel); }
+
 // As designs are stored, so that every message counts the lines of one text. A broken plan stays as it is.
 std::string normalized(const std::string& kernel, const std::string& model) {
   try {
@@ -120,7 +122,7 @@ bool Rewriter::is_screening() const {
 
 void Rewriter::read(Exchange& exchange) {
   ReplyRecord& reply = exchange.reply.value();
-  const Reading reading = read_reply(reply.text, exchange.request.kernel);
+  const Reading reading = reading_of(ledger_.texts(exchange));
   if (!reading.kernel) {
     reply.problem = reading.problem;
     return settle(exchange, reply.cut_off || reading.unfinished ? Fate::CutOff
@@ -221,7 +223,7 @@ std::optional<Rewriter::Draft> Rewriter::draft_repair() {
     const Design* design = catalog_.find_design(reply.design);
     const Candidate* opening = design == nullptr ? nullptr : design->opening();
     if (fate != Fate::BrokenPlan && (opening == nullptr || opening->failure.empty())) continue;
-    const std::string kernel = read_reply(reply.text, exchange.request.kernel).kernel.value_or("");
+    const std::string kernel = reading_of(ledger_.texts(exchange)).kernel.value_or("");
     Refusal refusal{.kernel = normalized(kernel, exchange.request.model),
                     .failure = {.reason = reply.fate, .detail = reply.problem}};
     if (opening != nullptr) refusal.failure = {.reason = opening->failure, .detail = design->first_failure};

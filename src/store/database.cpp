@@ -4,7 +4,7 @@
 #include <sqlite3.h>
 #include <unistd.h>
 
-#include "base/error.h"
+#include <cerrno>
 
 namespace stoker {
 namespace {
@@ -99,8 +99,12 @@ void Database::for_each_row(std::string_view sql, const Values& values,
 }
 
 void Database::require(bool ok) const {
-  if (!ok)
-    throw EnvironmentError(fmt::format("cannot use {}: {}", path_.string(), sqlite3_errmsg(handle_.get())));
+  if (ok) return;
+  const int code = sqlite3_errcode(handle_.get());
+  const int cause = code == SQLITE_IOERR ? sqlite3_system_errno(handle_.get()) : 0;
+  if (code == SQLITE_FULL || cause == ENOSPC || cause == EDQUOT)
+    throw DiskFullError(fmt::format("cannot write {}: the disk is full", path_.string()));
+  throw EnvironmentError(fmt::format("cannot use {}: {}", path_.string(), sqlite3_errmsg(handle_.get())));
 }
 
 }  // namespace stoker

@@ -9,12 +9,18 @@
 #include <variant>
 #include <vector>
 
+#include "base/error.h"
 #include "base/files.h"
 
 struct sqlite3;
 struct sqlite3_stmt;
 
 namespace stoker {
+
+class DiskFullError : public EnvironmentError {
+ public:
+  using EnvironmentError::EnvironmentError;
+};
 
 // One row of a query's result. NULL reads as 0 or as empty text.
 class Row {

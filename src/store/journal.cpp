@@ -43,7 +43,7 @@ Constants parse_knobs(const std::string& text) {
 }  // namespace
 
 Journal::Journal(const Path& folder, const RunSubject& subject)
-    : lock_(lock_folder(folder)), database_(folder / "journal.sqlite") {
+    : lock_(lock_folder(folder)), reserve_(folder / "reserve"), database_(folder / "journal.sqlite") {
   const int64_t version = database_.run("PRAGMA user_version");
   if (version > kJournalVersion)
     throw UserError(
@@ -75,40 +75,53 @@ void Journal::require_subject(const Path& folder, const RunSubject& subject) {
                                          [](const Row& row) { return row.text(0); });
     return values.empty() ? std::string() : values.front();
   };
-  const auto refuse = [&](const std::string& cause) {
-    throw UserError(fmt::format("{}: {}; give --run another folder", folder.string(), cause));
-  };
-  if (fact("op") != subject.op) refuse(fmt::format("this run is of {}, not {}", fact("op"), subject.op));
-  if (fact("dims") != subject.dims)
-    refuse(fmt::format("this run has {}, not {}", fact("dims"), subject.dims));
-  if (fact("graph") != subject.graph) refuse("the spec has changed since this run began");
+  const RunSubject began{
+      .op = fact("op"), .dims = fact("dims"), .graph = fact("graph"), .spec = fact("spec")};
+  if (const std::optional<std::string> change = find_change(began, subject))
+    throw UserError(fmt::format("{}: {}; give --run another folder", folder.string(), *change));
+}
+
+// A write that fails leaves nothing behind, so it can be made again.
+void Journal::keep(const std::function<void()>& writes) {
+  try {
+    writes();
+  } catch (const DiskFullError&) {
+    reserve_.release();
+    writes();
+  }
+}
+
+int64_t Journal::write(std::string_view sql, const Database::Values& values) {
+  int64_t result = 0;
+  keep([&] { result = database_.run(sql, values); });
+  return result;
 }
 
 RowId Journal::add(const DesignRecord& design) {
-  return database_.run(
+  return write(
       "INSERT INTO designs (origin, move, parent, idea, text) VALUES (?, ?, nullif(?, 0), ?, ?) RETURNING id",
       {design.origin, design.move, design.parent, design.idea, design.text});
 }
 
 RowId Journal::add(const CandidateRecord& candidate) {
   const std::string knobs = dump_json(candidate.knobs);
-  return database_.run(
-      "INSERT INTO candidates (design, knobs, move, parent, device, fingerprint, twin, failure, detail, "
-      "time_us)"
-      " VALUES (?, ?, ?, nullif(?, 0), ?, ?, nullif(?, 0), ?, ?, ?) RETURNING id",
-      {candidate.design, knobs, candidate.move, candidate.parent, candidate.device, candidate.fingerprint,
-       candidate.twin, candidate.failure, candidate.detail, candidate.time_us});
+  return write(
+      "INSERT INTO candidates"
+      " (design, knobs, move, parent, device, card, fingerprint, twin, failure, detail, time_us)"
+      " VALUES (?, ?, ?, nullif(?, 0), ?, ?, ?, nullif(?, 0), ?, ?, ?) RETURNING id",
+      {candidate.design, knobs, candidate.move, candidate.parent, candidate.device, candidate.card,
+       candidate.fingerprint, candidate.twin, candidate.failure, candidate.detail, candidate.time_us});
 }
 
 RowId Journal::add(const CheckRecord& check) {
   const std::string seed = std::to_string(check.seed);
-  return database_.run(
+  return write(
       "INSERT INTO checks (candidate, judge, seed, outcome, detail) VALUES (?, ?, ?, ?, ?) RETURNING id",
       {check.candidate, check.judge, seed, check.outcome, check.detail});
 }
 
 RowId Journal::add(const RequestRecord& request) {
-  return database_.run(
+  return write(
       "INSERT INTO requests"
       " (model, batched, lineage, move, parent, mends, best_us, kernel, prompt, held_tokens, held_cost)"
       " VALUES (?, ?, ?, ?, nullif(?, 0), nullif(?, 0), ?, ?, ?, ?, ?) RETURNING id",
@@ -118,19 +131,19 @@ RowId Journal::add(const RequestRecord& request) {
 }
 
 void Journal::begin_command(const CommandRecord& command) {
-  database_.run("INSERT INTO commands (device, measured, floor_us, output) VALUES (?, ?, ?, ?)",
-                {command.device, static_cast<int64_t>(command.measured), command.floor_us, command.output});
+  write("INSERT INTO commands (device, measured, floor_us, output) VALUES (?, ?, ?, ?)",
+        {command.device, static_cast<int64_t>(command.measured), command.floor_us, command.output});
 }
 
 void Journal::end_command(std::string_view ending) {
-  database_.run(
+  write(
       "UPDATE commands SET ending = ?, ended = strftime('%Y-%m-%dT%H:%M:%fZ')"
       " WHERE id = (SELECT max(id) FROM commands)",
       {ending});
 }
 
 void Journal::add_reply(const ReplyRecord& reply) {
-  database_.run(
+  write(
       "INSERT INTO replies (request, text, cut_off, input_tokens, cached_tokens, output_tokens, counted, "
       "cost)"
       " VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
@@ -138,26 +151,26 @@ void Journal::add_reply(const ReplyRecord& reply) {
        reply.cached_tokens, reply.output_tokens, static_cast<int64_t>(reply.counted), reply.cost});
 }
 
-void Journal::add_champion(RowId candidate, double time_us) {
-  database_.run("INSERT INTO champions (candidate, time_us) VALUES (?, ?)", {candidate, time_us});
+void Journal::add_champion(RowId candidate, double time_us, std::string_view card) {
+  write("INSERT INTO champions (candidate, time_us, card) VALUES (?, ?, ?)", {candidate, time_us, card});
 }
 
 void Journal::revise_time(RowId candidate, double time_us) {
-  database_.run("UPDATE candidates SET time_us = ? WHERE id = ?", {time_us, candidate});
+  write("UPDATE candidates SET time_us = ? WHERE id = ?", {time_us, candidate});
 }
 
 void Journal::refute(RowId candidate, const std::string& failure, const std::string& detail) {
-  database_.run("UPDATE candidates SET failure = ?1, detail = ?2, time_us = 0 WHERE id = ?3 OR twin = ?3",
-                {failure, detail, candidate});
+  write("UPDATE candidates SET failure = ?1, detail = ?2, time_us = 0 WHERE id = ?3 OR twin = ?3",
+        {failure, detail, candidate});
 }
 
 void Journal::record_failure(const RequestRecord& request) {
-  database_.run("UPDATE requests SET failure = ?, held_tokens = ?, held_cost = ? WHERE id = ?",
-                {request.failure, request.held_tokens, request.held_cost, request.id});
+  write("UPDATE requests SET failure = ?, held_tokens = ?, held_cost = ? WHERE id = ?",
+        {request.failure, request.held_tokens, request.held_cost, request.id});
 }
 
 void Journal::record_reading(const ReplyRecord& reply) {
-  database_.run(
+  write(
       "UPDATE replies SET design = nullif(?, 0), fate = ?, problem = ?, accepted = ?, gain = ? WHERE request "
       "= ?",
       {reply.design, reply.fate, reply.problem, static_cast<int64_t>(reply.accepted), reply.gain,
@@ -165,14 +178,15 @@ void Journal::record_reading(const ReplyRecord& reply) {
 }
 
 void Journal::save(const Checkpoint& checkpoint) {
-  database_.transaction([&] {
+  const auto replace_rows = [&] {
     database_.run("DELETE FROM chains");
     for (const ChainRecord& chain : checkpoint.chains)
-      database_.run("INSERT INTO chains (candidate, temperature) VALUES (?, ?)",
-                    {chain.candidate, chain.temperature});
+      database_.run("INSERT INTO chains (candidate, temperature, best_us, stale) VALUES (?, ?, ?, ?)",
+                    {chain.candidate, chain.temperature, chain.best_us, chain.stale});
     for (const MoveRecord& move : checkpoint.moves)
       database_.run("REPLACE INTO moves VALUES (?, ?, ?)", {move.move, move.proposed, move.accepted});
-  });
+  };
+  keep([&] { database_.transaction(replace_rows); });
 }
 
 std::vector<DesignRecord> Journal::designs() {
@@ -189,7 +203,7 @@ std::vector<DesignRecord> Journal::designs() {
 
 std::vector<CandidateRecord> Journal::candidates() {
   return database_.select(
-      "SELECT id, design, knobs, move, parent, device, fingerprint, twin, failure, detail, time_us"
+      "SELECT id, design, knobs, move, parent, device, card, fingerprint, twin, failure, detail, time_us"
       " FROM candidates ORDER BY id",
       {}, [](const Row& row) {
         return CandidateRecord{.id = row.integer(0),
@@ -198,18 +212,19 @@ std::vector<CandidateRecord> Journal::candidates() {
                                .move = row.text(3),
                                .parent = row.integer(4),
                                .device = row.text(5),
-                               .fingerprint = row.text(6),
-                               .twin = row.integer(7),
-                               .failure = row.text(8),
-                               .detail = row.text(9),
-                               .time_us = row.real(10)};
+                               .card = row.text(6),
+                               .fingerprint = row.text(7),
+                               .twin = row.integer(8),
+                               .failure = row.text(9),
+                               .detail = row.text(10),
+                               .time_us = row.real(11)};
       });
 }
 
 std::vector<RequestRecord> Journal::requests() {
   return database_.select(
-      "SELECT id, model, batched, lineage, move, parent, mends, best_us, kernel, prompt, held_tokens,"
-      " held_cost, failure FROM requests ORDER BY id",
+      "SELECT id, model, batched, lineage, move, parent, mends, best_us, held_tokens, held_cost, failure"
+      " FROM requests ORDER BY id",
       {}, [](const Row& row) {
         return RequestRecord{.id = row.integer(0),
                              .model = row.text(1),
@@ -219,34 +234,40 @@ std::vector<RequestRecord> Journal::requests() {
                              .parent = row.integer(5),
                              .mends = row.integer(6),
                              .best_us = row.real(7),
-                             .kernel = row.text(8),
-                             .prompt = row.text(9),
-                             .held_tokens = row.integer(10),
-                             .held_cost = row.real(11),
-                             .failure = row.text(12)};
+                             .held_tokens = row.integer(8),
+                             .held_cost = row.real(9),
+                             .failure = row.text(10)};
       });
 }
 
 std::vector<ReplyRecord> Journal::replies() {
   return database_.select(
-      "SELECT request, text, cut_off, input_tokens, cached_tokens, output_tokens, counted, cost, design, "
-      "fate,"
+      "SELECT request, cut_off, input_tokens, cached_tokens, output_tokens, counted, cost, design, fate,"
       " problem, accepted, gain FROM replies ORDER BY request",
       {}, [](const Row& row) {
         return ReplyRecord{.request = row.integer(0),
-                           .text = row.text(1),
-                           .cut_off = row.integer(2) != 0,
-                           .input_tokens = row.integer(3),
-                           .cached_tokens = row.integer(4),
-                           .output_tokens = row.integer(5),
-                           .counted = row.integer(6) != 0,
-                           .cost = row.real(7),
-                           .design = row.integer(8),
-                           .fate = row.text(9),
-                           .problem = row.text(10),
-                           .accepted = row.integer(11) != 0,
-                           .gain = row.real(12)};
+                           .cut_off = row.integer(1) != 0,
+                           .input_tokens = row.integer(2),
+                           .cached_tokens = row.integer(3),
+                           .output_tokens = row.integer(4),
+                           .counted = row.integer(5) != 0,
+                           .cost = row.real(6),
+                           .design = row.integer(7),
+                           .fate = row.text(8),
+                           .problem = row.text(9),
+                           .accepted = row.integer(10) != 0,
+                           .gain = row.real(11)};
       });
+}
+
+ExchangeTexts Journal::texts(RowId request) {
+  const auto read = [](const Row& row) {
+    return ExchangeTexts{.kernel = row.text(0), .prompt = row.text(1), .reply = row.text(2)};
+  };
+  return database_
+      .select("SELECT kernel, prompt, text FROM requests LEFT JOIN replies ON request = id WHERE id = ?",
+              {request}, read)
+      .at(0);
 }
 
 std::vector<RowId> Journal::champions() {
@@ -258,12 +279,16 @@ int64_t Journal::check_count() { return database_.run("SELECT count(*) FROM chec
 
 Checkpoint Journal::checkpoint() {
   const auto read_chain = [](const Row& row) {
-    return ChainRecord{.candidate = row.integer(0), .temperature = row.real(1)};
+    return ChainRecord{.candidate = row.integer(0),
+                       .temperature = row.real(1),
+                       .best_us = row.real(2),
+                       .stale = row.integer(3)};
   };
   const auto read_move = [](const Row& row) {
     return MoveRecord{.move = row.text(0), .proposed = row.integer(1), .accepted = row.integer(2)};
   };
-  return {.chains = database_.select("SELECT candidate, temperature FROM chains ORDER BY id", {}, read_chain),
+  return {.chains = database_.select("SELECT candidate, temperature, best_us, stale FROM chains ORDER BY id",
+                                     {}, read_chain),
           .moves = database_.select("SELECT move, proposed, accepted FROM moves", {}, read_move)};
 }
 

@@ -7,18 +7,12 @@
 #include "base/files.h"
 #include "store/database.h"
 #include "store/records.h"
+#include "store/reserve.h"
+#include "store/subject.h"
 
 namespace stoker {
 
 inline constexpr int kJournalVersion = 3;
-
-// What a run is about. Its results mean nothing for another subject.
-struct RunSubject {
-  std::string op;
-  std::string dims;   // as messages show them: "M=64, N=128"
-  std::string graph;  // the traced graph's JSON
-  std::string spec;   // the spec's text when the run began; kept for reports and not compared
-};
 
 // The record of a run, in FOLDER/journal.sqlite. A write survives the end of the process, however abrupt,
 // once its call returns. Any thread may call.
@@ -38,7 +32,7 @@ class Journal {
   void end_command(std::string_view ending);
 
   void add_reply(const ReplyRecord& reply);  // as it came, with nothing of what was made of it
-  void add_champion(RowId candidate, double time_us);
+  void add_champion(RowId candidate, double time_us, std::string_view card = {});
   void revise_time(RowId candidate, double time_us);
   void refute(RowId candidate, const std::string& failure, const std::string& detail);
   void record_failure(const RequestRecord& request);  // and what it still holds
@@ -48,18 +42,25 @@ class Journal {
   // In the order in which they were added.
   std::vector<DesignRecord> designs();
   std::vector<CandidateRecord> candidates();
-  std::vector<RequestRecord> requests();
+  std::vector<RequestRecord> requests();  // these two without their texts
   std::vector<ReplyRecord> replies();
   std::vector<RowId> champions();  // their candidates
 
+  ExchangeTexts texts(RowId request);
   int64_t check_count();
   Checkpoint checkpoint();
 
+  // Whether the disk has filled, so that only a few more writes will fit. The run should then end.
+  bool is_full() const { return reserve_.is_released(); }
+
  private:
+  void keep(const std::function<void()>& writes);
+  int64_t write(std::string_view sql, const Database::Values& values);
   void create(const RunSubject& subject);
   void require_subject(const Path& folder, const RunSubject& subject);
 
   Descriptor lock_;
+  Reserve reserve_;
   Database database_;
 };
 

@@ -35,6 +35,7 @@ struct CandidateRecord {
   std::string move;
   RowId parent = 0;
   std::string device;
+  std::string card;
   std::string fingerprint;
   RowId twin = 0;
   std::string failure;
@@ -83,9 +84,18 @@ struct ReplyRecord {
   double gain = 0;
 };
 
+// What is long in a request and its reply, and so is read only when it is needed.
+struct ExchangeTexts {
+  std::string kernel;
+  std::string prompt;
+  std::string reply;
+};
+
 struct ChainRecord {
   RowId candidate = 0;
   double temperature = 0;
+  double best_us = 0;
+  int64_t stale = 0;
 };
 
 struct MoveRecord {

@@ -30,14 +30,16 @@ CREATE TABLE designs (
   created TEXT NOT NULL DEFAULT (strftime('%Y-%m-%dT%H:%M:%fZ'))
 );
 
--- A design with a value for each knob, as judged on one kind of device.
+-- A design with a value for each knob, as judged on one kind of device. Where a run has had several cards, its
+-- times here and in `champions` are scaled to the first one, through the incumbent's time on each.
 CREATE TABLE candidates (
   id          INTEGER PRIMARY KEY,
   design      INTEGER NOT NULL REFERENCES designs,
   knobs       TEXT NOT NULL,                  -- a JSON object
   move        TEXT NOT NULL,
   parent      INTEGER REFERENCES candidates,
-  device      TEXT NOT NULL,
+  device      TEXT NOT NULL,                  -- the kind
+  card        TEXT NOT NULL DEFAULT '',       -- the UUID of the GPU that screened it; empty if none did
   fingerprint TEXT NOT NULL,                  -- of the binary and its launches; empty if it did not compile
   twin        INTEGER REFERENCES candidates,  -- an earlier one with that fingerprint, whose result it shares
   failure     TEXT NOT NULL,                  -- the reason; empty while nothing has refuted it
@@ -62,6 +64,7 @@ CREATE TABLE champions (
   id        INTEGER PRIMARY KEY,
   candidate INTEGER NOT NULL REFERENCES candidates,
   time_us   REAL NOT NULL,
+  card      TEXT NOT NULL DEFAULT '',  -- the UUID of the GPU that timed it; empty for the emulator
   created   TEXT NOT NULL DEFAULT (strftime('%Y-%m-%dT%H:%M:%fZ'))
 );
 
@@ -105,7 +108,9 @@ CREATE TABLE replies (
 CREATE TABLE chains (
   id          INTEGER PRIMARY KEY,
   candidate   INTEGER NOT NULL REFERENCES candidates,
-  temperature REAL NOT NULL
+  temperature REAL NOT NULL,
+  best_us     REAL NOT NULL,    -- since its restart
+  stale       INTEGER NOT NULL  -- new candidates since then
 );
 
 -- Steps of the chains up to the latest checkpoint, those to known candidates included.

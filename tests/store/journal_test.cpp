@@ -34,7 +34,7 @@ TEST_F(JournalTest, KeepsRowsForTheNextProcess) {
     journal.add(CheckRecord{.candidate = candidate, .seed = UINT64_MAX});
     journal.add_champion(candidate, 8.25);
     journal.save({.chains = {{candidate, 0.5}, {candidate, 0.25}}, .moves = {{"knob", 1, 0}}});
-    journal.save({.chains = {{candidate, 0.125}}, .moves = {{"knob", 7, 3}}});
+    journal.save({.chains = {{candidate, 0.125, 8, 5}}, .moves = {{"knob", 7, 3}}});
   }
   Journal journal = open();
   EXPECT_EQ(journal.designs().at(0).text, "code");
@@ -45,6 +45,7 @@ TEST_F(JournalTest, KeepsRowsForTheNextProcess) {
   const Checkpoint checkpoint = journal.checkpoint();
   ASSERT_EQ(checkpoint.chains.size(), 1);
   EXPECT_EQ(checkpoint.chains[0].temperature, 0.125);
+  EXPECT_EQ(checkpoint.chains[0].stale, 5);
   EXPECT_EQ(checkpoint.moves.at(0).accepted, 3);
 }
 
@@ -76,8 +77,9 @@ TEST_F(JournalTest, KeepsRequestsAndWhatCameOfThem) {
   journal.record_failure({.id = second, .held_tokens = 7, .failure = "broke off"});
 
   const ReplyRecord reply = journal.replies().at(0);
-  EXPECT_EQ(std::tie(reply.text, reply.input_tokens, reply.cost, reply.fate),
-            std::tuple("hello", 10, 0.25, "no_kernel"));
+  EXPECT_EQ(std::tie(reply.input_tokens, reply.cost, reply.fate), std::tuple(10, 0.25, "no_kernel"));
+  EXPECT_EQ(journal.texts(first).prompt, "faster");
+  EXPECT_EQ(journal.texts(first).reply, "hello");
   const RequestRecord request = journal.requests().at(1);
   EXPECT_EQ(std::tie(request.mends, request.held_tokens, request.failure), std::tuple(first, 7, "broke off"));
 }
@@ -97,11 +99,23 @@ TEST_F(JournalTest, RefusesASecondWriter) {
 TEST_F(JournalTest, RefusesAnotherSubjectAndNamesTheCause) {
   open();
   subject_.graph = "{\"nodes\": []}";
-  EXPECT_THAT([&] { open(); }, ThrowsMessage<UserError>(HasSubstr("the spec has changed")));
+  EXPECT_THAT([&] { open(); }, ThrowsMessage<UserError>(HasSubstr("its text is the same")));
+  subject_.spec = "def add(): pass";
+  EXPECT_THAT([&] { open(); },
+              ThrowsMessage<UserError>(HasSubstr("line 1 was `def add(): ...`, and is `def add(): pass`")));
   subject_.dims = "N=16";
   EXPECT_THAT([&] { open(); }, ThrowsMessage<UserError>(HasSubstr("has N=8, not N=16")));
   subject_.op = "mul";
   EXPECT_THAT([&] { open(); }, ThrowsMessage<UserError>(HasSubstr("is of add, not mul")));
+}
+
+TEST_F(JournalTest, GoesOnWithASpecWhoseLinesHaveOnlyMoved) {
+  subject_.graph = R"({"nodes": [{"op": "add", "line": 4}]})";
+  open();
+  subject_.graph = R"({"nodes": [{"op": "add", "line": 5}]})";
+  EXPECT_NO_THROW(open());
+  subject_.graph = R"({"nodes": [{"op": "mul", "line": 4}]})";
+  EXPECT_THROW(open(), UserError);
 }
 
 TEST_F(JournalTest, RefusesANewerFormat) {
