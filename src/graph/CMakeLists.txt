@@ -1,1 +1,1 @@
-stoker_library(graph DEPENDS stoker_base)
+stoker_library(graph HOT DEPENDS stoker_base)
