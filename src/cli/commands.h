@@ -12,6 +12,7 @@ std::unique_ptr<Subcommand> make_optimize_command();
 std::unique_ptr<Subcommand> make_check_command();
 std::unique_ptr<Subcommand> make_bench_command();
 std::unique_ptr<Subcommand> make_show_command();
+std::unique_ptr<Subcommand> make_report_command();
 std::unique_ptr<Subcommand> make_doctor_command();
 std::unique_ptr<Subcommand> make_worker_command();
 std::unique_ptr<Subcommand> make_compile_worker_command();

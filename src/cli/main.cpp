@@ -7,6 +7,7 @@ int main(int argc, char** argv) {
   commands.push_back(make_check_command());
   commands.push_back(make_bench_command());
   commands.push_back(make_show_command());
+  commands.push_back(make_report_command());
   commands.push_back(make_doctor_command());
   commands.push_back(make_worker_command());
   commands.push_back(make_compile_worker_command());
