@@ -26,6 +26,7 @@ Audit audit(const Json& order, const std::string& kernel) {
   request.path = order["spec"].get<std::string>();
   request.function = order["function"].get<std::string>();
   request.dims = order["dims"].get<Constants>();
+  request.allow_tf32 = order["allow_tf32"].get<bool>();
   const Spec spec = trace_spec(request);
   if (content_hash(spec.graph_json) != order["graph"].get<std::string>())
     return doubt("the spec has changed");
@@ -92,6 +93,7 @@ void ProcessAuditor::start(const KernelFile& file, uint64_t seed) {
   const Json order{{"spec", spec_.request.path.string()},
                    {"function", spec_.request.function},
                    {"dims", spec_.request.dims},
+                   {"allow_tf32", spec_.request.allow_tf32},
                    {"graph", content_hash(spec_.graph_json)},
                    {"origin", file.origin},
                    {"arch", device_.arch},

@@ -55,8 +55,8 @@ class BenchCommand : public Subcommand {
                                     "Kernel files, or folders to search for them"),
                         text_option("--spec", "SPEC", options_.spec,
                                     "file.py or file.py:function (a tuned file's own)"),
-                        shared.set_option(), shared.device_option(), shared.arch_option(),
-                        shared.seed_option(), shared.json_option()},
+                        shared.set_option(), shared.allow_option(), shared.device_option(),
+                        shared.arch_option(), shared.seed_option(), shared.json_option()},
             .examples = {"stoker bench kernels/", "stoker bench old.cu new.cu --spec rmsnorm.py"}};
   }
 

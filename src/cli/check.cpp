@@ -47,8 +47,8 @@ class CheckCommand : public Subcommand {
              flag("--nvcc", options_.nvcc, "Check nvcc's build of a tuned file, through NAME_launch"),
              flag("--strict", options_.strict,
                   "Take no pass at reduced dims, or with its speed not compared"),
-             shared.set_option(), shared.device_option(), shared.arch_option(), shared.seed_option(),
-             shared.json_option()},
+             shared.set_option(), shared.allow_option(), shared.device_option(), shared.arch_option(),
+             shared.seed_option(), shared.json_option()},
         .examples = {"stoker check kernels/ --max-slowdown 5% --junit stoker.xml",
                      "stoker check my_softmax.cu --spec softmax.py --set M=5 --set N=4099"}};
   }

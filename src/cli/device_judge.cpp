@@ -8,6 +8,7 @@ namespace {
 
 Verdict with_reference(Verdict verdict, const Graph& graph) {
   if (verdict.passed() && graph.untraced) verdict.detail += "; " + describe_untraced(graph);
+  if (verdict.passed() && graph.allows_tf32) verdict.detail += "; " + describe_allowance(graph);
   return verdict;
 }
 

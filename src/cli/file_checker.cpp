@@ -92,7 +92,7 @@ Checked FileChecker::check(const std::string& path) {
   Checked checked{.result = {.kernel = path, .seed = seed_}};
   CheckResult& result = checked.result;
   try {
-    const Subject subject = load_subject(path, options_.spec, options_.shared.dims);
+    const Subject subject = load_subject(path, options_.spec, options_.shared);
     warn_once(subject.spec.warnings);
     result.dims = subject.spec.graph.dim_values();
     result.traced = !subject.spec.graph.untraced;
@@ -142,6 +142,7 @@ void FileChecker::judge(const Subject& subject, Checked& checked) {
     result.verdict = evaluator->check(timeable.program, Depth::Full, seed_);
   }
   if (subject.spec.graph.untraced) add_note(result.verdict, describe_untraced(subject.spec.graph));
+  if (subject.spec.graph.allows_tf32) add_note(result.verdict, describe_allowance(subject.spec.graph));
   excuse_smaller_device(result.verdict, worker.device(), target.sm_count);
   if (result.verdict.passed() && options_.max_slowdown) compare_speed(subject, *evaluator, timeable, result);
   if (result.verdict.passed() && result.reduced && options_.strict) {
@@ -225,6 +226,7 @@ std::string FileChecker::repeat_command(const std::string& path, const CheckResu
   };
   add("--spec", options_.spec);
   for (const auto& [name, value] : options_.shared.dims) add("--set", fmt::format("{}={}", name, value));
+  add("--allow", options_.shared.allow_tf32 ? "tf32" : "");
   add("--device", result.emulated ? "cpu" : request_.kind == DeviceKind::Auto ? "" : options_.shared.device);
   add("--arch", options_.shared.arch);
   add("--seed", std::to_string(seed_));

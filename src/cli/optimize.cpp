@@ -66,8 +66,8 @@ class OptimizeCommand : public Subcommand {
                                 "Keep the run here, or go on with the one that is"),
                     list_option("--from", "KERNEL", options_.from,
                                 "Start from this kernel file too; may be repeated"),
-                    shared.set_option(), shared.device_option(), shared.arch_option(), shared.seed_option(),
-                    shared.json_option()},
+                    shared.set_option(), shared.allow_option(), shared.device_option(), shared.arch_option(),
+                    shared.seed_option(), shared.json_option()},
         .examples = {"stoker optimize rmsnorm.py -o rmsnorm.cu --time 60s",
                      "stoker optimize mla.py --run runs/mla --time 8h --llm http://localhost:8000/v1 "
                      "--model qwen3-coder",

@@ -34,7 +34,8 @@ Tuning tuning_of(const OptimizeOptions& options, const Spec& spec, const DeviceI
           .set = spec.request.dims,
           .arch = device.arch,
           .sm_count = device.sm_count,
-          .device = device.name};
+          .device = device.name,
+          .allows_tf32 = spec.graph.allows_tf32};
 }
 
 // A batch must find its run again.
@@ -64,6 +65,7 @@ void run_optimize_job(const OptimizeOptions& options, Instant deadline, RunMonit
   auto workers = std::async(std::launch::async, start_workers, device_request);
   SpecRequest spec_request = parse_spec_argument(options.spec);
   spec_request.dims = options.shared.dims;
+  spec_request.allow_tf32 = options.shared.allow_tf32;
   spec_request.allow_untraced = !models.names().empty() || !starts.empty();
   const Spec spec = trace_spec(spec_request);
   const Graph& graph = spec.graph;

@@ -37,6 +37,15 @@ Option SharedOptions::set_option() {
           [this](const std::string& value) { add_dim(dims, value); }};
 }
 
+Option SharedOptions::allow_option() {
+  return suggesting({"tf32"}, {"--allow", "WHAT", "tf32: let matrix products round f32 operands to 11 bits",
+                               Arity::Many, [this](const std::string& value) {
+                                 if (value != "tf32")
+                                   throw UserError(fmt::format("expected tf32, not '{}'", value));
+                                 allow_tf32 = true;
+                               }});
+}
+
 Option SharedOptions::device_option() {
   return text_option("--device", "DEVICE", device,
                      "auto (a GPU if there is one), cpu (the emulator), cuda, or cuda:I");

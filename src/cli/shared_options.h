@@ -16,8 +16,10 @@ struct SharedOptions {
   std::string arch;  // empty if it was not given
   std::optional<uint64_t> seed;
   bool json = false;
+  bool allow_tf32 = false;
 
   Option set_option();
+  Option allow_option();
   Option device_option();
   Option arch_option();
   Option seed_option();

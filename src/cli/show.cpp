@@ -83,13 +83,14 @@ class ShowCommand : public Subcommand {
     return {"show",
             "Print a spec's traced graph, operations, bytes and time floor",
             {text_option("spec", "SPEC", spec_, "A Python file, or FILE.py:FUNCTION"), shared_.set_option(),
-             shared_.arch_option(), shared_.device_option(), shared_.json_option()},
+             shared_.allow_option(), shared_.arch_option(), shared_.device_option(), shared_.json_option()},
             {"stoker show rmsnorm.py", "stoker show ops.py:softmax --set N=1024 --arch sm_80"}};
   }
 
   ExitCode run() override {
     SpecRequest request = parse_spec_argument(spec_);
     request.dims = shared_.dims;
+    request.allow_tf32 = shared_.allow_tf32;
     const Spec spec = trace_spec(request);
     for (const std::string& warning : spec.warnings) fmt::print(stderr, "warning: {}\n", warning);
     const Work work = count_work(spec.graph);

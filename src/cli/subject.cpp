@@ -101,12 +101,13 @@ std::vector<std::string> find_kernel_files(const std::vector<std::string>& argum
   return files;
 }
 
-Subject load_subject(const std::string& path, const std::string& spec, const Constants& set) {
+Subject load_subject(const std::string& path, const std::string& spec, const SharedOptions& options) {
   const std::string text = read_text_file(path);
   Subject subject{.file = parse_kernel_file(text, path)};
   const std::optional<Tuning>& tuning = subject.file.tuning;
   SpecRequest request = spec.empty() ? recorded_spec(subject.file) : parse_spec_argument(spec);
-  request.dims = set;
+  request.dims = options.dims;
+  request.allow_tf32 = options.allow_tf32 || (tuning && tuning->allows_tf32);
   request.allow_untraced = true;
   if (tuning) request.dims.insert(tuning->set.begin(), tuning->set.end());
   subject.spec = trace_spec(request);
@@ -114,7 +115,7 @@ Subject load_subject(const std::string& path, const std::string& spec, const Con
 
   subject.is_at_tuned_dims = changed_dims(subject.spec.graph, *tuning).empty();
   request.dims = tuning->set;
-  const bool serves = subject.is_at_tuned_dims || set.empty();
+  const bool serves = subject.is_at_tuned_dims || options.dims.empty();
   try {
     subject.outdated =
         find_outdated(text, subject.file, *tuning, serves ? subject.spec : trace_spec(request));

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "cli/shared_options.h"
 #include "spec/trace.h"
 #include "verify/verdict.h"
 
@@ -23,8 +24,8 @@ struct Subject {
   bool is_at_tuned_dims = false;
 };
 
-// `spec` is empty for the one that a tuned file records. `set` goes on top of the dims that it records.
+// `spec` is empty for the one that a tuned file records. --set and --allow go on top of what it records.
 // Throws UserError.
-Subject load_subject(const std::string& path, const std::string& spec, const Constants& set);
+Subject load_subject(const std::string& path, const std::string& spec, const SharedOptions& options);
 
 }  // namespace stoker

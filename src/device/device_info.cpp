@@ -55,8 +55,9 @@ DeviceInfo usual_card(const std::string& arch) {
 
 double floor_us(const Work& work, const DeviceInfo& device) {
   const int operand_bytes = dtype_bytes(work.matrix_type);
-  const double matrix_rate = operand_bytes > 2 ? device.f32_operations_per_second
-                                               : device.matrix_operations_per_second * 2 / operand_bytes;
+  const double matrix_rate = operand_bytes > 2 && !work.tf32
+                                 ? device.f32_operations_per_second
+                                 : device.matrix_operations_per_second * 2 / operand_bytes;
   return 1e6 * std::max(work.bytes / device.bytes_per_second, work.matrix_operations / matrix_rate);
 }
 

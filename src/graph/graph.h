@@ -82,6 +82,7 @@ struct Graph {
   std::vector<Tensor> outputs;
   std::vector<Node> nodes;           // each is used by some output
   std::optional<Untraced> untraced;  // if set, there are no nodes, and each tensor's is -1
+  bool allows_tf32 = false;          // --allow tf32: a contraction may round f32 operands to 11 bits
 
   Constants dim_values() const;
 };

@@ -77,7 +77,8 @@ Node read_node(const Json& json, const Constants& dims) {
 Graph read_graph(const Json& json) {
   Graph graph{.name = json.at("name"),
               .summary = json.value("summary", ""),
-              .conditions = json.value("conditions", std::vector<std::string>())};
+              .conditions = json.value("conditions", std::vector<std::string>()),
+              .allows_tf32 = json.value("allows_tf32", false)};
   for (const Json& dim : json.at("dims"))
     graph.dims.push_back(
         {dim.at("name"), dim.at("value"), dim.value("derived", false), dim.value("formula", "")});

@@ -50,6 +50,7 @@ Work count_work(const Graph& graph) {
     if (is_float(input.dtype) && narrower) work.matrix_type = input.dtype;
     any_float = any_float || is_float(input.dtype);
   }
+  work.tf32 = graph.allows_tf32 && work.matrix_type == DType::F32;
   for (const Tensor& output : graph.outputs) work.bytes += static_cast<double>(output.bytes());
 
   for (size_t id = 0; id < graph.nodes.size(); ++id) {

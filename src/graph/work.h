@@ -10,6 +10,7 @@ struct Work {
   double matrix_operations = 0;  // in contractions; a multiply-add is two
   double other_operations = 0;
   DType matrix_type = DType::F32;  // the narrowest type in which contraction operands may be held
+  bool tf32 = false;               // tensor cores may take f32 operands
 };
 
 Work count_work(const Graph& graph);

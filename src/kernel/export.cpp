@@ -24,6 +24,8 @@ std::string opening(const Graph& graph, const Tuning& tuning) {
   std::string text = comment_line(graph.summary.empty() ? tuning.name : tuning.name + ": " + graph.summary);
   text += comment_line(
       fmt::format("Build with: nvcc {} -c {}.cu", join(nvcc_options(tuning.arch), " "), tuning.name));
+  if (tuning.allows_tf32)
+    text += comment_line("Its products may round f32 operands to tf32, which has 11 bits.");
   text += "//\n" +
           comment_line(fmt::format(
               "Call {}_launch, at the end of this file, with these dense row-major tensors:", tuning.name));

@@ -104,6 +104,7 @@ struct Tuning {
   std::string device;             // where it was checked, and timed
   std::optional<double> time_us;  // measured; never an estimate
   int host_code = kHostCodeVersion;
+  bool allows_tf32 = false;  // --allow tf32
 };
 
 // From line `code_line` of the device code on, its lines are those of the file from `file_line` on.

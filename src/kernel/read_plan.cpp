@@ -162,6 +162,12 @@ Tuning read_tuning(const PlanField& field) {
   if (!tuning.arch.starts_with("sm_") || !is_identifier(tuning.arch))
     field.at("arch").expected("an architecture such as \"sm_90a\"");
   if (const auto set = field.find("set")) tuning.set = read_constants(*set);
+  if (const auto allow = field.find("allow")) {
+    for (const PlanField& allowance : allow->elements()) {
+      if (allowance.text() != "tf32") allowance.expected("\"tf32\"");
+      tuning.allows_tf32 = true;
+    }
+  }
 
   const int64_t sm_count = read_number(field.at("sm_count"));
   if (sm_count < 1 || sm_count > std::numeric_limits<int16_t>::max())

@@ -66,6 +66,7 @@ Json tuning_json(const Tuning& tuning) {
   Json json{{"name", tuning.name}, {"spec", tuning.spec}};
   if (!tuning.set.empty()) json["set"] = tuning.set;
   json["dims"] = tuning.dims;
+  if (tuning.allows_tf32) json["allow"] = Json::array({"tf32"});
   json["arch"] = tuning.arch;
   json["sm_count"] = tuning.sm_count;
   json["host_code"] = tuning.host_code;

@@ -65,6 +65,7 @@ Briefing::Briefing(Prompts prompts, BriefingOptions options, Graph graph, Device
   // The most useful first. The shared part gets half of the room at most, and the kernels the rest.
   std::vector<std::string> guides{"guide_plan.md", "guide_check.md", "guide.md"};
   if (graph_.untraced) guides.insert(guides.begin() + 2, "guide_untraced.md");
+  if (graph_.allows_tf32) guides.insert(guides.begin() + 2, "guide_tf32.md");
   if (device_.capability() >= 80) guides.emplace_back("guide_sm80.md");
   if (device_.capability() >= 90) guides.emplace_back("guide_sm90.md");
   if (device_.capability() == 90 && count_work(graph_).matrix_operations > 0)

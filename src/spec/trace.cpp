@@ -1,5 +1,6 @@
 #include "spec/trace.h"
 
+#include "base/error.h"
 #include "base/json.h"
 #include "base/text.h"
 #include "spec/python.h"
@@ -17,12 +18,19 @@ SpecRequest parse_spec_argument(const std::string& argument) {
 
 Spec trace_spec(const SpecRequest& request) {
   Spec spec{.request = request, .source = read_text_file(request.path)};
-  const Json reply = ask_tracer(request, spec.source, {{"allow_untraced", request.allow_untraced}});
+  Json reply = ask_tracer(request, spec.source, {{"allow_untraced", request.allow_untraced}});
+  if (request.allow_tf32) reply.at("graph")["allows_tf32"] = true;
   spec.graph_json = dump_json(reply.at("graph"));
   spec.graph = parse_graph(spec.graph_json);
+  if (request.allow_tf32 && spec.graph.untraced)
+    throw UserError("--allow tf32 needs a spec that can be traced: " + spec.graph.untraced->cause);
   for (const Json& warning : reply.at("warnings"))
     spec.warnings.push_back(printable(warning.get<std::string>()));
   return spec;
+}
+
+std::string describe_allowance(const Graph& graph) {
+  return graph.allows_tf32 ? "the tolerance allows tf32 operands in products (--allow tf32)" : "";
 }
 
 std::string describe_untraced(const Graph& graph) {

@@ -13,6 +13,7 @@ struct SpecRequest {
   std::string function;         // empty for the last annotated one
   Constants dims;               // --set
   bool allow_untraced = false;  // gives a graph with no nodes where the trace would fail
+  bool allow_tf32 = false;      // --allow tf32
 };
 
 // Splits "file.py:function".
@@ -28,6 +29,9 @@ struct Spec {
 
 // Runs the spec in a child Python. Throws UserError if the spec is at fault, EnvironmentError if Python is.
 Spec trace_spec(const SpecRequest& request);
+
+// For a result's account of its check: what --allow has added to the tolerance. Empty if nothing.
+std::string describe_allowance(const Graph& graph);
 
 // For a result's account of its check: how an untraced spec's differs. Empty for a traced one.
 std::string describe_untraced(const Graph& graph);

@@ -36,6 +36,9 @@ std::optional<std::string> find_change(const RunSubject& began, const RunSubject
   if (began.dims != present.dims) return fmt::format("this run has {}, not {}", began.dims, present.dims);
   if (began.graph == present.graph || without_lines(began.graph) == without_lines(present.graph))
     return std::nullopt;
+  if (const bool allowed = without_lines(began.graph).contains("allows_tf32");
+      allowed != without_lines(present.graph).contains("allows_tf32"))
+    return fmt::format("this run began {} --allow tf32", allowed ? "with" : "without");
   return fmt::format("the spec has changed since this run began ({})",
                      first_difference(began.spec, present.spec));
 }

@@ -13,6 +13,7 @@ using rules::Sign;
 constexpr Precision kBf16{0x1p-8, 0x1p-126, 0x1p126};
 constexpr Precision kF16{0x1p-11, 0x1p-25, 65504};
 constexpr Precision kF32{0x1p-24, 0x1p-126, 0x1p126};
+constexpr Precision kTf32{0x1p-11, 0x1p-126, 0x1p126};
 // Twice the type's own unit, as the reference rounds too. The range is what keeps variances finite.
 constexpr Precision kF64{0x1p-52, 0x1p-400, 0x1p160};
 constexpr double kApproximateTanhUnit = 0x1p-12;
@@ -50,8 +51,9 @@ rules::Budget graph_budget(const Graph& graph) {
   const Precision result = widest_output.value_or(has_float(graph.outputs) ? inputs : for_integers);
 
   const double unit = std::min(result.unit, kF32.unit);
+  const Precision operand = narrowest_input.value_or(result);
   return {.result = result,
-          .operand = narrowest_input.value_or(result),
+          .operand = graph.allows_tf32 && operand.unit == kF32.unit ? kTf32 : operand,
           .unit = unit,
           .tanh_unit = result.unit > unit ? kApproximateTanhUnit : 2 * unit};
 }
