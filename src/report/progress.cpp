@@ -60,7 +60,7 @@ void Progress::note(const std::string& text) {
 void Progress::show(const RunState& state) {
   if (state.seconds < next_seconds_) return;
   if (!is_terminal_) {
-    write(progress_line(state) + '\n');
+    write(fmt::format("[{}] {}\n", format_duration(state.seconds), progress_line(state)));
     next_seconds_ =
         state.seconds + std::clamp(kLogGrowth * state.seconds, kShortestLogSeconds, kLongestLogSeconds);
     return;

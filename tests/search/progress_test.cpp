@@ -48,7 +48,7 @@ TEST(Progress, WritesFewAndPlainLinesToALog) {
     progress.show(state);
   }
   const std::string text = read_text_file(log);
-  EXPECT_TRUE(text.starts_with("a model's ?[2J text\nbest "));
+  EXPECT_TRUE(text.starts_with("a model's ?[2J text\n[5 s] best "));
   EXPECT_EQ(text.find('\033'), std::string::npos);
   EXPECT_LT(std::ranges::count(text, '\n'), 30);
 }

@@ -15,6 +15,7 @@ namespace {
 // Dots that fall into one cell of this grid are drawn once, which bounds the page's size.
 constexpr int kColumns = 400;
 constexpr int kRows = 125;
+constexpr size_t kSlices = 100;
 constexpr size_t kCrowd = 1000;  // more dots than this are drawn smaller
 
 constexpr double kMargin = 0.07;     // of the height, above and below what must be seen
@@ -108,13 +109,11 @@ class Dots {
 Json dots_json(const RunHistory& history, const Scale& scale) {
   Dots given;
   Dots written;
-  Dots refused;
   int64_t too_slow = 0;
   for (const PastCandidate& candidate : history.candidates) {
+    if (!(candidate.time_us > 0)) continue;
     const double x = scale.x(history.seconds_at(candidate.at));
-    if (!(candidate.time_us > 0))
-      refused.add(x, 0);
-    else if (candidate.time_us > scale.top_us)
+    if (candidate.time_us > scale.top_us)
       ++too_slow;
     else
       (parse_move(history.design_of(candidate).move) == Move::Start ? given : written)
@@ -125,8 +124,23 @@ Json dots_json(const RunHistory& history, const Scale& scale) {
           {"crowded", history.candidates.size() > kCrowd},
           {"given", given.path()},
           {"written", written.path()},
-          {"refused", refused.path()},
           {"too_slow", too_slow}};
+}
+
+// An SVG path, kSlices wide and 1 high: for each slice of the run, a bar of the share that was refused.
+std::string refusal_bars(const RunHistory& history, const Scale& scale) {
+  std::array<double, kSlices> all{};
+  std::array<double, kSlices> refused{};
+  for (const PastCandidate& candidate : history.candidates) {
+    const size_t slice =
+        std::min<size_t>(scale.x(history.seconds_at(candidate.at)) / 100 * kSlices, kSlices - 1);
+    ++all.at(slice);
+    if (!candidate.failure.empty()) ++refused.at(slice);
+  }
+  std::string path;
+  for (size_t i = 0; i < kSlices; ++i)
+    if (refused.at(i) > 0) path += fmt::format("M{} 1h0.8v-{:.3f}h-0.8z", i, refused.at(i) / all.at(i));
+  return path;
 }
 
 // An SVG path: a stair that steps down at each champion.
@@ -166,6 +180,8 @@ Json chart_json(const RunHistory& history) {
           {"floor_y", floor_us > 0 ? Json(rounded(scale.y(floor_us))) : Json()},
           {"pauses", pauses},
           {"dots", dots_json(history, scale)},
+          {"slices", kSlices},
+          {"refusal_bars", refusal_bars(history, scale)},
           {"best_line", best_line(marks)},
           {"marks", marks},
           {"any_refuted", any_refuted}};

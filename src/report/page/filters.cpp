@@ -70,6 +70,8 @@ Filters page_filters(const Json& glossary) {
       {"date", [](const Json& value) { return format_date(value); }},
       {"constants", format_constants},
       {"diff_class", [](const Json& value) { return diff_class(value); }},
+      {"diff_text",
+       [](const Json& value) { return diff_class(value) == "skipped" ? "⋯" : value.get<std::string>(); }},
       {"meaning", [glossary](const Json& value) { return glossary.value(value.get<std::string>(), ""); }},
   };
 }
