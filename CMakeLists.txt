@@ -28,6 +28,8 @@ foreach(folder base graph spec kernel store compile device verify worker lower l
   add_subdirectory(src/${folder})
 endforeach()
 
+include(cmake/Install.cmake)
+
 if(STOKER_TESTS)
   enable_testing()
   add_subdirectory(bench/mutation)

@@ -10,7 +10,8 @@ venv=$root/.venv
 # By their names on Debian 12 and Ubuntu 24.04.
 build_packages=(
   g++ cmake ninja-build python3 python3-venv llvm-16-dev libfmt-dev nlohmann-json3-dev
-  libcli11-dev libsqlite3-dev libssl-dev libcurl4-openssl-dev ca-certificates libgtest-dev libgmock-dev
+  libcli11-dev libtomlplusplus-dev libsqlite3-dev libssl-dev libcurl4-openssl-dev ca-certificates
+  libgtest-dev libgmock-dev
 )
 oldest_cuda=12040
 
@@ -93,7 +94,7 @@ find_or_install_cuda() {
 
 list_needs() {
   say "stoker needs g++ 12 or later, CMake 3.25, Ninja, Python 3.11 with venv, and the development files of"
-  say "LLVM 16 to 19, fmt, nlohmann_json, CLI11, SQLite, OpenSSL, libcurl, GoogleTest and GoogleMock."
+  say "LLVM 16 to 19, fmt, nlohmann_json, CLI11, toml++, SQLite, OpenSSL, libcurl, GoogleTest and GoogleMock."
 }
 
 # configure [CMAKE_OPTION...] installs what is missing, and runs CMake unless it last ran with these options.
@@ -130,6 +131,7 @@ use_test_python() {
 # Both runners run, whatever the first finds.
 run_tests() {
   local status=0
+  install_packages dpkg-dev file fish zsh # for the tests of the .deb and of completion
   ctest --test-dir "$build" --parallel "$(nproc)" --output-on-failure --no-tests=error || status=1
   (cd "$root" && STOKER_BUILD=$build "$venv/bin/python3" -m pytest) || status=1
   return "$status"

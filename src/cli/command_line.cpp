@@ -8,6 +8,8 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/configuration.h"
+#include "cli/option_traits.h"
 
 namespace stoker {
 namespace {
@@ -18,7 +20,7 @@ void take_value(const Option& option, const std::string& value) {
   try {
     option.take(value);
   } catch (const UserError& error) {
-    throw UserError(fmt::format("{}: {}", split(option.names, ',').back(), error.what()));
+    throw UserError(fmt::format("{}: {}", long_name(option), error.what()));
   }
 }
 
@@ -33,7 +35,7 @@ void declare_option(CLI::App& app, const Option& option) {
     return true;
   };
   CLI::Option* declared = app.add_option(option.names, take_all, option.help)->type_name(option.value_name);
-  const bool positional = !option.names.starts_with('-');
+  const bool positional = is_positional(option);
   declared->required(positional);
   if (option.arity == Arity::One) return;
   // A repeated option takes one value each time, or it would swallow the arguments after it.
@@ -41,12 +43,23 @@ void declare_option(CLI::App& app, const Option& option) {
   if (positional) declared->expected(1, -1)->allow_extra_args();
 }
 
+std::string examples_text(const std::vector<std::string>& examples) {
+  return examples.empty() ? "" : "Examples:\n  " + join(examples, "\n  ");
+}
+
 CLI::App* declare_command(CLI::App& program, const Usage& usage) {
   CLI::App* app = program.add_subcommand(usage.name, usage.summary);
   app->group(usage.summary.empty() ? "" : "Commands");
   for (const Option& option : usage.options) declare_option(*app, option);
-  if (!usage.examples.empty()) app->footer("Examples:\n  " + join(usage.examples, "\n  "));
+  app->footer(examples_text(usage.examples));
   return app;
+}
+
+GivenOptions given_options(const CLI::App& app, const Usage& usage) {
+  GivenOptions given;
+  for (const Option& option : usage.options)
+    given[long_name(option)] = app.get_option(long_name(option))->results();
+  return given;
 }
 
 ExitCode parse_and_run(const Subcommands& commands, int argc, const char* const* argv) {
@@ -54,9 +67,13 @@ ExitCode parse_and_run(const Subcommands& commands, int argc, const char* const*
   program.set_version_flag("--version", "stoker " STOKER_VERSION);
   program.require_subcommand(0, 1);
   program.get_formatter()->column_width(kHelpColumn);
+  program.footer(examples_text(
+      {"stoker optimize rmsnorm.py -o rmsnorm.cu", "stoker check rmsnorm.cu", "stoker optimize --help"}));
+  Configuration configuration;
+  const std::vector<Usage> usages = configuration.usages(commands);
   std::vector<CLI::App*> apps;
   apps.reserve(commands.size());
-  for (const auto& command : commands) apps.push_back(declare_command(program, command->usage()));
+  for (const Usage& usage : usages) apps.push_back(declare_command(program, usage));
 
   try {
     program.parse(argc, argv);
@@ -68,8 +85,15 @@ ExitCode parse_and_run(const Subcommands& commands, int argc, const char* const*
     throw UserError(fmt::format("{}; see `stoker {}--help`", error.what(),
                                 chosen.empty() ? "" : chosen[0]->get_name() + " "));
   }
-  for (size_t i = 0; i < apps.size(); ++i)
-    if (apps[i]->parsed()) return commands[i]->run();
+  for (size_t i = 0; i < apps.size(); ++i) {
+    if (!apps[i]->parsed()) continue;
+    configuration.apply(usages, usages[i], given_options(*apps[i], usages[i]));
+    try {
+      return commands[i]->run();
+    } catch (const UserError& error) {
+      throw UserError(configuration.with_place(error.what()));
+    }
+  }
   fmt::print(stderr, "{}", program.help());
   return ExitCode::BadInput;
 }

@@ -70,7 +70,7 @@ class Doctor {
     const Compiled compiled = compiler->compile({kernel_, {{"N", 1}}});
     if (!compiled.binary)
       throw EnvironmentError(
-          fmt::format("{} does not compile a small kernel; run scripts/setup, or set STOKER_CUDA_ROOT to a "
+          fmt::format("{} does not compile a small kernel; run `stoker setup`, or set STOKER_CUDA_ROOT to a "
                       "whole CUDA 13\n{}",
                       toolkit.library.string(), compiled.log));
     compiler_ = std::move(compiler);
@@ -161,7 +161,8 @@ class DoctorCommand : public Subcommand {
   Usage usage() override {
     return {.name = "doctor",
             .summary = "Say what stoker finds on this machine, what is missing, and the cure",
-            .options = {shared_.json_option()}};
+            .options = {shared_.json_option()},
+            .examples = {"stoker doctor", "stoker doctor --json"}};
   }
 
   ExitCode run() override {

@@ -9,6 +9,9 @@ int main(int argc, char** argv) {
   commands.push_back(make_show_command());
   commands.push_back(make_report_command());
   commands.push_back(make_doctor_command());
+  commands.push_back(make_setup_command());
+  commands.push_back(make_completion_command());
+  commands.push_back(make_complete_command(commands));
   commands.push_back(make_worker_command());
   commands.push_back(make_compile_worker_command());
   commands.push_back(make_audit_worker_command());

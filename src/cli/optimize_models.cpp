@@ -70,14 +70,16 @@ Option positive_option(std::string names, std::optional<int64_t>& target, int64_
 std::vector<Option> model_options(ModelOptions& target) {
   Allowance& allowance = target.allowance;
   return {
-      text_option("--llm", "WHERE", target.llm,
-                  "Ask a model: openai, anthropic, or a compatible server's URL"),
+      needing_trust(suggesting({"openai", "anthropic"},
+                               text_option("--llm", "WHERE", target.llm,
+                                           "Ask a model: openai, anthropic, or a compatible server's URL"))),
       text_option("--batch", "DIR", target.batch,
                   "Write requests to files here, and read the replies from files"),
       list_option("--model", "NAME", target.names,
                   "The model's name; repeat it to share the work among several"),
       list_option("--hint", "TEXT", target.hints, "Advice for the model; may be repeated"),
-      text_option("--effort", "LEVEL", target.effort, "How hard the model thinks: low, medium, high, ..."),
+      suggesting({"low", "medium", "high"}, text_option("--effort", "LEVEL", target.effort,
+                                                        "How hard the model thinks: low, medium, high, ...")),
       positive_option("--requests", target.requests, kMostRequests, "Requests to the model at once (4)"),
       positive_option("--context", target.context, INT32_MAX, "The model's context, in tokens (128000)"),
       positive_option("--reply-tokens", allowance.reply_tokens, INT32_MAX,
@@ -86,8 +88,10 @@ std::vector<Option> model_options(ModelOptions& target) {
                       "The most tokens that the run may use, in and out"),
       {"--max-cost", "AMOUNT", "The most that the run may cost, at --price", Arity::One,
        [&allowance](const std::string& value) { allowance.cost = parse_amount(value); }},
-      {"--price", "IN,OUT[,CACHED]", "What a million tokens cost; once, or once for each model", Arity::Many,
-       [&target](const std::string& value) { target.prices.push_back(parse_price(value)); }},
+      // A price of zero would lift --max-cost.
+      needing_trust({"--price", "IN,OUT[,CACHED]", "What a million tokens cost; once, or once for each model",
+                     Arity::Many,
+                     [&target](const std::string& value) { target.prices.push_back(parse_price(value)); }}),
       text_option("--prompts", "DIR", target.prompts, "Files that replace the built-in prompts")};
 }
 

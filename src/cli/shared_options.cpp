@@ -47,13 +47,18 @@ Option SharedOptions::allow_option() {
 }
 
 Option SharedOptions::device_option() {
-  return text_option("--device", "DEVICE", device,
-                     "auto (a GPU if there is one), cpu (the emulator), cuda, or cuda:I");
+  return suggesting({"auto", "cpu", "cuda"},
+                    text_option("--device", "DEVICE", device,
+                                "auto (a GPU if there is one), cpu (the emulator), cuda, or cuda:I"));
 }
 
 Option SharedOptions::arch_option() {
-  return {"--arch", "ARCH", "The GPU architecture, such as sm_80 or sm_90a", Arity::One,
-          [this](const std::string& value) { arch = usual_card(value).arch; }};
+  return {"--arch",
+          "ARCH",
+          "The GPU architecture, such as sm_80 or sm_90a",
+          Arity::One,
+          [this](const std::string& value) { arch = usual_card(value).arch; },
+          {"sm_80", "sm_86", "sm_89", "sm_90", "sm_90a"}};
 }
 
 Option SharedOptions::seed_option() {

@@ -19,7 +19,7 @@ struct Toolkit {
   std::string fingerprint() const;
 };
 
-// Looks in $STOKER_CUDA_ROOT alone if that is set; else where stoker was built against, in $CUDA_HOME and
+// Looks in $STOKER_CUDA_ROOT alone if that is set; else in the runtime folders, in $CUDA_HOME and
 // $CUDA_PATH, and in the usual places. Throws EnvironmentError with the cure.
 Toolkit find_toolkit();
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/runtime.h"
 #include "base/text.h"
 #include "compile/nvrtc_library.h"
 
@@ -11,7 +12,7 @@ namespace {
 
 std::vector<Path> roots_to_search() {
   if (const auto chosen = environment_variable("STOKER_CUDA_ROOT")) return {*chosen};
-  std::vector<Path> roots{STOKER_BUILT_CUDA_ROOT};
+  std::vector<Path> roots = runtime_entries("cuda");
   for (const char* variable : {"CUDA_HOME", "CUDA_PATH"})
     if (const auto root = environment_variable(variable)) roots.emplace_back(*root);
   roots.insert(roots.end(), {"/usr/local/cuda", "/opt/cuda", "/usr"});
@@ -52,7 +53,7 @@ Toolkit find_toolkit() {
     if (std::ranges::count(searched, root.string()) == 0) searched.push_back(root.string());
   }
   throw EnvironmentError(fmt::format(
-      "NVRTC and CUDA's headers were not found in {}; run scripts/setup, or set STOKER_CUDA_ROOT to "
+      "NVRTC and CUDA's headers were not found in {}; run `stoker setup`, or set STOKER_CUDA_ROOT to "
       "the folder that holds include/cuda_fp16.h and lib/libnvrtc.so.13",
       join(searched, ", ")));
 }

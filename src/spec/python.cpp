@@ -9,6 +9,7 @@
 #include "base/hash.h"
 #include "base/json.h"
 #include "base/process.h"
+#include "base/runtime.h"
 #include "base/text.h"
 
 namespace stoker {
@@ -29,7 +30,7 @@ void unpack_tracer(const Path& folder) {
 
 [[noreturn]] void refuse_python(const std::string& cause) {
   throw EnvironmentError(
-      fmt::format("cannot trace specs with {}: {}. Run scripts/setup, or set STOKER_PYTHON to a Python 3.10 "
+      fmt::format("cannot trace specs with {}: {}. Run `stoker setup`, or set STOKER_PYTHON to a Python 3.10 "
                   "or later that has NumPy 2",
                   python_program(), cause));
 }
@@ -79,8 +80,10 @@ int64_t seconds_from_variable(const char* name, int64_t usual) {
 
 std::string python_program() {
   if (const std::optional<std::string> chosen = environment_variable("STOKER_PYTHON")) return *chosen;
-  std::error_code ignored;
-  return std::filesystem::exists(STOKER_PROJECT_PYTHON, ignored) ? STOKER_PROJECT_PYTHON : "python3";
+  for (const Path& venv : runtime_entries(".venv"))
+    if (std::error_code ignored; std::filesystem::exists(venv / "bin/python", ignored))
+      return venv / "bin/python";
+  return "python3";
 }
 
 Json ask_tracer(const SpecRequest& request, const std::string& source, Json question) {

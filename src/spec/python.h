@@ -24,7 +24,7 @@ class TracerFolder {
 // A time limit from the environment. Throws UserError if it is no number of seconds.
 int64_t seconds_from_variable(const char* name, int64_t usual);
 
-// $STOKER_PYTHON, else that of the project's .venv, else python3.
+// $STOKER_PYTHON, else that of a runtime folder's .venv, else python3.
 std::string python_program();
 
 // Sends the spec with the fields of `question`, and gives the reply. Throws if the reply is an error.
