@@ -111,6 +111,7 @@ Json ask_tracer(const SpecRequest& request, const std::string& source, Json ques
   const std::string message = printable(reply["error"].get<std::string>());
   if (reply["fault"] == "spec") throw UserError(message);
   if (reply["fault"] == "environment") refuse_python(message);
+  if (reply["fault"] == "library") throw EnvironmentError(message);
   throw InternalError(message);
 }
 

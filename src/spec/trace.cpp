@@ -24,6 +24,7 @@ Spec trace_spec(const SpecRequest& request) {
   spec.graph = parse_graph(spec.graph_json);
   if (request.allow_tf32 && spec.graph.untraced)
     throw UserError("--allow tf32 needs a spec that can be traced: " + spec.graph.untraced->cause);
+  if (!reply.at("model").is_null()) spec.model_json = dump_json(reply["model"], 2);
   for (const Json& warning : reply.at("warnings"))
     spec.warnings.push_back(printable(warning.get<std::string>()));
   return spec;

@@ -10,7 +10,7 @@ namespace stoker {
 
 struct SpecRequest {
   Path path;
-  std::string function;         // empty for the last annotated one
+  std::string function;         // empty for the last annotated one, or for `class Model`
   Constants dims;               // --set
   bool allow_untraced = false;  // gives a graph with no nodes where the trace would fail
   bool allow_tf32 = false;      // --allow tf32
@@ -25,6 +25,7 @@ struct Spec {
   std::string graph_json;  // what parse_graph reads; this is what travels to a worker
   Graph graph;
   std::vector<std::string> warnings;  // each starts "file:line: "
+  std::string model_json;             // for a PyTorch model, how it is built and called; else empty
 };
 
 // Runs the spec in a child Python. Throws UserError if the spec is at fault, EnvironmentError if Python is.

@@ -1,4 +1,4 @@
-"""Checks a trace against real NumPy, on random inputs at small dims."""
+"""Checks a trace against real NumPy or PyTorch, on random inputs at small dims."""
 
 from __future__ import annotations
 
@@ -30,11 +30,11 @@ _ROUNDINGS = {"f16": 2**-10, "bf16": 2**-7, "f8e4m3": 2**-4, "f8e5m2": 2**-3}
 
 
 class _NotComparedError(Exception):
-    """Real NumPy cannot run the spec at the dims that were tried."""
+    """The real library cannot run the spec at the dims that were tried."""
 
 
 def checked_trace(spec: Spec) -> Traced:
-    """Raises MismatchError rather than give a graph that real NumPy contradicts."""
+    """Raises MismatchError rather than give a graph that the real library contradicts."""
     try:
         return _checked(spec, symbolic=True)
     except MismatchError:
@@ -50,9 +50,8 @@ def _checked(spec: Spec, symbolic: bool) -> Traced:
             return traced
         except _NotComparedError as error:
             cause = str(error)
-    traced.trace.warnings[f"the trace was not compared with real NumPy: {cause}", traced.signature.line] = (
-        None
-    )
+    warning = f"the trace was not compared with real {spec.library}: {cause}"
+    traced.trace.warnings[warning, traced.signature.line] = None
     return traced
 
 
@@ -139,7 +138,8 @@ def _compare(spec: Spec, traced: Traced, free: Mapping[str, int]) -> dict[tuple[
         raise MismatchError("the spec tells a dim from an int")
     if traced.trace.caveats:
         return {
-            (f"real NumPy's result differs: {why}", line): None for why, line in traced.trace.caveats.items()
+            (f"real {spec.library}'s result differs: {why}", line): None
+            for why, line in traced.trace.caveats.items()
         }
     with _without_rounding():
         if not difference({}):
@@ -149,7 +149,7 @@ def _compare(spec: Spec, traced: Traced, free: Mapping[str, int]) -> dict[tuple[
             ("the result is ruled by rounding errors, so no kernel may match it", traced.signature.line): None
         }
     where = ", ".join(f"{name} = {number}" for name, number in dims.items())
-    raise MismatchError(f"the trace differs from real NumPy at {where or 'its own sizes'}: {found}")
+    raise MismatchError(f"the trace differs from real {spec.library} at {where or 'its own sizes'}: {found}")
 
 
 def _differs_with_plain_dims(

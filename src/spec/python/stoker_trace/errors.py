@@ -10,12 +10,16 @@ class SpecError(Exception):
 
 
 class UntraceableError(SpecError):
-    """Valid NumPy that the graph cannot express."""
+    """Valid NumPy or PyTorch that the graph cannot express."""
 
-    def __init__(self, what: str, way_round: str) -> None:
-        super().__init__(f"cannot trace {what}; {way_round}")
+    def __init__(self, what: str, way_round: str, line: int = 0) -> None:
+        super().__init__(f"cannot trace {what}; {way_round}", line)
         self.what = f"cannot trace {what}"
 
 
 class MismatchError(Exception):
-    """The trace and real NumPy give different results."""
+    """The trace and the real library give different results."""
+
+
+class MissingLibraryError(Exception):
+    """This Python lacks a library that the spec's kind needs."""

@@ -8,8 +8,8 @@ from collections.abc import Iterable
 from types import FrameType
 from typing import Any
 
-from .errors import MismatchError, SpecError
-from .signature import is_dtype
+from .errors import MismatchError, MissingLibraryError, SpecError
+from .signature import short_dtype_name
 
 Reply = dict[str, Any]
 _LONGEST_QUOTED_LINE = 200
@@ -19,10 +19,12 @@ _HOOKS = ("__stoker_named__", "__stoker_hooks__")
 
 
 def failure(error: BaseException, path: str, text: str) -> Reply:
+    if isinstance(error, MissingLibraryError):
+        return {"fault": "library", "error": f"{path}: {error}"}
     frames = list(traceback.walk_tb(error.__traceback__))
     places = places_of(frames, path)
     cause = str(error) if isinstance(error, SpecError | MismatchError) else f"{type(error).__name__}: {error}"
-    if isinstance(error, NameError) and is_dtype(error.name or ""):
+    if isinstance(error, NameError) and short_dtype_name(error.name or ""):
         cause += '; a type goes in quotes, as in "f32[M, N]"'
     elif isinstance(error, SyntaxError):
         cause = f"syntax error: {error.msg}"

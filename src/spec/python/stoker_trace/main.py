@@ -1,9 +1,9 @@
 """The child process: a request as JSON on standard input, and a reply as JSON on standard output.
 
 The one argument is the spec's path. The request holds "source", "function", "dims" and "seconds". The reply
-holds "graph" and "warnings", or "error" and "fault": "spec", "environment" or "tracer". A request with
-"inputs" asks for real NumPy's "outputs" instead of the graph. With "allow_untraced", a spec that cannot be
-traced gets a graph with no nodes.
+holds "graph", "warnings" and "model", or "error" and "fault": "spec", "environment", "library" or "tracer". A
+request with "inputs" asks for real NumPy's "outputs" instead of the graph. With "allow_untraced", a NumPy
+spec that cannot be traced gets a graph with no nodes.
 """
 
 from __future__ import annotations
@@ -23,7 +23,7 @@ from .errors import MismatchError, SpecError, UntraceableError
 from .export import Json, Note, exported
 from .failure import Reply, failure, located, places_of
 from .plain import answers
-from .signature import find_op
+from .pytorch.detect import find_spec
 from .source import Source
 from .tracing import Spec
 
@@ -36,18 +36,21 @@ _MOST_BYTES = 6 << 30
 
 
 def answer(path: str, request: dict[str, Any]) -> Reply:
+    may_be_untraced = True
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             source = Source(path, request["source"])
-            spec = Spec(source, find_op(source, request.get("function", "")), request.get("dims", {}))
+            spec = find_spec(source, request.get("function", ""), request.get("dims", {}))
+            may_be_untraced = spec.library == Spec.library
             if "inputs" in request:
                 return {"outputs": answers(spec, request["inputs"])}
-            graph, notes = _graph(spec, request.get("allow_untraced", False))
-        return {"graph": graph, "warnings": [f"{path}:{line}: {note}" for line, note in notes]}
+            graph, notes = _graph(spec, may_be_untraced and request.get("allow_untraced", False))
+        located_notes = [f"{path}:{line}: {note}" for line, note in notes]
+        return {"graph": graph, "warnings": located_notes, "model": spec.binding()}
     except (Exception, SystemExit, KeyboardInterrupt) as error:
         reply = failure(error, path, request["source"])
-        if isinstance(error, UntraceableError):
+        if isinstance(error, UntraceableError) and may_be_untraced:
             reply["error"] += f"\n{_WAY_ROUND}"
         return reply
 

@@ -1,4 +1,4 @@
-"""Runs a spec on real NumPy."""
+"""Runs a spec on real NumPy, or real PyTorch."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from .graph.formula import values
 from .graph.node import BOOL, REAL, Values
-from .signature import Tensor, read_signature
+from .signature import Tensor
 from .tracing import Spec, is_integer
 
 
@@ -21,8 +21,7 @@ def run_plain(
     def replace(name: str, item: Any) -> Any:
         return dims.get(name, item) if is_integer(item) else item
 
-    with np.errstate(all="ignore"), spec.source.running(replace) as names:
-        signature = read_signature(spec.source, spec.op, names)
+    with np.errstate(all="ignore"), spec.plain_op(replace) as signature:
         inputs = make_inputs(signature.inputs)
         results = signature.call([array.copy() for array in inputs])
         return inputs, [as_declared(*pair) for pair in zip(results, signature.outputs, strict=True)]

@@ -30,6 +30,7 @@ _LARGEST_FLOATS = {
 }  # fmt: skip
 _INTEGERS = {f"{kind}{bits}": np.dtype(f"{kind}{bits // 8}") for bits in (8, 16, 32, 64) for kind in "iu"}
 _DTYPES: dict[str, DType] = {**dict.fromkeys(_LARGEST_FLOATS, REAL), **_INTEGERS, "bool": BOOL}
+# The first for each dtype is the one that PyTorch has.
 _LONG_NAMES = {dtype.name: name for name, dtype in _INTEGERS.items()} | {
     "float32": "f32", "float16": "f16", "bfloat16": "bf16", "float64": "f64", "float8_e4m3fn": "f8e4m3",
     "float8_e4m3": "f8e4m3", "float8e4m3": "f8e4m3", "float8_e5m2": "f8e5m2", "float8e5m2": "f8e5m2",
@@ -85,8 +86,22 @@ class Signature:
         return results
 
 
-def is_dtype(name: str) -> bool:
-    return name in _DTYPES or name in _LONG_NAMES
+def short_dtype_name(name: str) -> str | None:
+    """None if the name is no dtype's."""
+    return name if name in _DTYPES else _LONG_NAMES.get(name)
+
+
+def long_dtype_name(dtype: str) -> str:
+    return next((name for name, short in _LONG_NAMES.items() if short == dtype), dtype)
+
+
+def shape_problem(shape: tuple[int, ...]) -> str:
+    """Empty if a kernel's tensor can have this shape."""
+    if any(extent < 1 for extent in shape):
+        return f"each size must be at least 1, but the shape is {list(shape)}"
+    if len(shape) > MAX_RANK or math.prod(shape) > MAX_COUNT:
+        return f"the shape {list(shape)} is over the limit of {MAX_RANK} axes or 2^48 elements"
+    return ""
 
 
 def find_op(source: Source, wanted: str) -> ast.FunctionDef:
@@ -201,18 +216,14 @@ def _tensor(name: str, line: int, text: str, names: dict[str, Any]) -> Tensor:
     tensor = Tensor(
         name, line, text, dtype, tuple(map(as_size, extents)), masked=bool(parts["early"] or parts["late"])
     )
-    if any(value(extent) < 1 for extent in tensor.shape):
-        raise fail(f"each size must be at least 1, but the shape is {list(values(tensor.shape))}")
-    if len(extents) > MAX_RANK or math.prod(values(tensor.shape)) > MAX_COUNT:
-        raise fail(
-            f"the shape {list(values(tensor.shape))} is over the limit of {MAX_RANK} axes or 2^48 elements"
-        )
+    if problem := shape_problem(values(tensor.shape)):
+        raise fail(problem)
     if tensor.masked and (tensor.type != REAL or dtype == "f8e4m3"):
         raise fail(f"{dtype} has no -inf")
     if parts["low"]:
         try:
             ends = [evaluate(parts[end]) for end in ("low", "high")]
-            tensor.domain = _domain(tensor, *map(_number, ends))
+            tensor.domain = fitted_domain(tensor, *map(_number, ends))
             tensor.domain_follows_dims = any(isinstance(end, Array | Dim) for end in ends)
         except (ValueError, TypeError) as error:
             raise fail(str(error)) from None
@@ -226,7 +237,7 @@ def _number(item: Any) -> float:
     return value(item.formula) if isinstance(item, Dim) else item if isinstance(item, int) else float(item)
 
 
-def _domain(tensor: Tensor, low: float, high: float) -> tuple[float, float]:
+def fitted_domain(tensor: Tensor, low: float, high: float) -> tuple[float, float]:
     if not low < high:
         raise ValueError(f"the domain {low}..{high} is empty: its upper end is excluded")
     if tensor.type == REAL:

@@ -6,7 +6,7 @@ import ast
 import importlib.machinery
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from types import CodeType, ModuleType
@@ -79,6 +79,14 @@ class Source:
             sys.path[:] = search_path
             for name in (_MODULE_NAME, *finder.loaded):
                 sys.modules.pop(name, None)
+
+    def with_settings(self, settings: Mapping[str, int]) -> str:
+        """A text that plain Python runs as this one runs with those dims replaced."""
+        body: list[ast.stmt] = []
+        for statement in self.tree.body:
+            own = (name for name in settings if self._last[name] is statement)
+            body += [statement, *(ast.parse(f"{name} = {settings[name]}").body[0] for name in own)]
+        return ast.unparse(ast.Module(body, [])) + "\n" if settings else self.text
 
     def _code(self, rewrite: Rewrite | None) -> CodeType:
         if rewrite not in self._codes:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import ast
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -18,11 +19,11 @@ from .graph import build, formula
 from .graph.facts import Restart
 from .graph.formula import Size, value, values
 from .graph.node import BOOL, REAL, Node, ancestors, dense_shape, has_selection, refuse_selection
-from .graph.trace import Bounds, Trace
+from .graph.trace import Bounds, Trace, current, facts
 from .library.catalogue import Catalogue
 from .library.python import traced_builtins
 from .signature import Signature, Tensor, read_signature
-from .source import Source
+from .source import Replace, Source
 
 _WHOLE_NUMBER_OPS = ("rint", "floor", "ceil", "trunc", "floordiv", "sign")
 _OPEN_END = 1e-12
@@ -51,9 +52,70 @@ class Traced:
 
 @dataclass(frozen=True)
 class Spec:
+    """A NumPy spec. One in another library overrides the two ways to run it."""
+
+    library: ClassVar[str] = "NumPy"
+
     source: Source
     op: ast.FunctionDef
     settings: Mapping[str, int]  # --set
+
+    def traced_op(self, dims: Dims, calls_op: bool) -> tuple[Signature, list[Node]]:
+        """Runs the file in the active trace, and gives a node for each output."""
+        with self.source.running(dims.replace, traced_builtins()) as names:
+            dims.require_settings()
+            signature = read_signature(self.source, self.op, names)
+            if not calls_op:
+                return signature, []
+            results = signature.call(input_arrays(signature))
+            return signature, declared_nodes(results, signature.outputs)
+
+    @contextmanager
+    def plain_op(self, replace: Replace) -> Iterator[Signature]:
+        """Runs the file on the real library. The op takes and gives NumPy's arrays."""
+        with self.source.running(replace) as names:
+            yield read_signature(self.source, self.op, names)
+
+    def binding(self) -> dict[str, Any] | None:
+        """For a model, how its arguments and tensors make the graph's inputs."""
+        return None
+
+
+class Dims:
+    """Finds the dims as a spec assigns them, and gives it their stand-ins."""
+
+    def __init__(self, spec: Spec, symbolic: bool) -> None:
+        self.found: dict[str, DimValue] = {}
+        self.symbolic = symbolic
+        self._spec = spec
+        self._tainted: set[str] = set()  # the dims, and the other top-level names computed from them
+
+    def replace(self, name: str, item: Any) -> Any:
+        spec, bindings = self._spec, facts().bindings
+        is_derived = isinstance(item, Dim) or bool(spec.source.assignments[name].reads & self._tainted)
+        if is_derived:
+            self._tainted.add(name)
+        if not (is_integer(item) or (isinstance(item, Dim) and is_integer(item.formula.value))):
+            return item
+        self._tainted.add(name)
+        if name in spec.settings:
+            item, is_derived = spec.settings[name], False
+        size = item.formula if isinstance(item, Dim) else item
+        self.found[name] = DimValue(value(size), is_derived, size)
+        if is_derived:
+            return item
+        # Formulas take each dim to be positive, and an axis of 1 broadcasts as no other does.
+        if not self.symbolic or item <= 1:
+            bindings[name] = item
+        return public_size(bindings.get(name, formula.dim_formula(name, item)))
+
+    def require_settings(self) -> None:
+        assignments = self._spec.source.assignments
+        for name in self._spec.settings.keys() - self.found.keys():
+            raise SpecError(
+                f"--set {name}: no such dim; the top-level integers are: {', '.join(self.found) or 'none'}",
+                assignments[name].line if name in assignments else self._spec.op.lineno,
+            )
 
 
 def is_integer(item: object) -> bool:
@@ -80,53 +142,29 @@ def trace_spec(spec: Spec, symbolic: bool = True, calls_op: bool = True) -> Trac
 
 
 def _run(spec: Spec, trace: Trace, symbolic: bool, calls_op: bool) -> Traced:
-    dims: dict[str, DimValue] = {}
-    tainted: set[str] = set()  # the dims, and the other top-level names computed from them
-
-    def replace(name: str, item: Any) -> Any:
-        is_derived = isinstance(item, Dim) or bool(spec.source.assignments[name].reads & tainted)
-        if is_derived:
-            tainted.add(name)
-        if not (is_integer(item) or (isinstance(item, Dim) and is_integer(item.formula.value))):
-            return item
-        tainted.add(name)
-        if name in spec.settings:
-            item, is_derived = spec.settings[name], False
-        size = item.formula if isinstance(item, Dim) else item
-        dims[name] = DimValue(value(size), is_derived, size)
-        if is_derived:
-            return item
-        # Formulas take each dim to be positive, and an axis of 1 broadcasts as no other does.
-        if not symbolic or item <= 1:
-            trace.facts.bindings[name] = item
-        return public_size(trace.facts.bindings.get(name, formula.dim_formula(name, item)))
-
-    with trace.active(), spec.source.running(replace, traced_builtins()) as names:
-        for name in spec.settings.keys() - dims.keys():
-            line = spec.source.assignments[name].line if name in spec.source.assignments else spec.op.lineno
-            raise SpecError(
-                f"--set {name}: no such dim; the top-level integers are: {', '.join(dims) or 'none'}", line
-            )
-        signature = read_signature(spec.source, spec.op, names)
-        tensors = signature.inputs + signature.outputs
-        if not calls_op:
-            for extent in (extent for tensor in tensors for extent in tensor.shape):
-                trace.facts.assume_positive(extent)
-            return Traced(trace, signature, dims, [], symbolic)
-        trace.real_dtype = REAL if any(tensor.dtype == "f64" for tensor in tensors) else np.dtype(np.float32)
-        inputs = [trace.add("input", x.type, x.shape, (), input=k) for k, x in enumerate(signature.inputs)]
-        for node, tensor in zip(inputs, signature.inputs, strict=True):
-            node.name, node.line = tensor.name, tensor.line
-            if tensor.domain and not tensor.masked:
-                trace.bounds[node] = _stated_bounds(tensor, *tensor.domain)
-        arrays = [Array.of(node) for node in inputs]
-        results = [
-            _as_declared(item, tensor)
-            for item, tensor in zip(signature.call(list(arrays)), signature.outputs, strict=True)
-        ]
-        for extent in {extent: None for node in ancestors(results) for extent in dense_shape(node.shape)}:
+    dims = Dims(spec, symbolic)
+    with trace.active():
+        signature, results = spec.traced_op(dims, calls_op)
+        shaped = ancestors(results) if calls_op else signature.inputs + signature.outputs
+        for extent in {extent: None for item in shaped for extent in dense_shape(item.shape)}:
             trace.facts.assume_positive(extent)
-    return Traced(trace, signature, dims, results, symbolic)
+    return Traced(trace, signature, dims.found, results, symbolic)
+
+
+def input_arrays(signature: Signature) -> list[Array]:
+    trace = current()
+    is_wide = any(tensor.dtype == "f64" for tensor in signature.inputs + signature.outputs)
+    trace.real_dtype = REAL if is_wide else np.dtype(np.float32)
+    inputs = [trace.add("input", x.type, x.shape, (), input=k) for k, x in enumerate(signature.inputs)]
+    for node, tensor in zip(inputs, signature.inputs, strict=True):
+        node.name, node.line = tensor.name, tensor.line
+        if tensor.domain and not tensor.masked:
+            trace.bounds[node] = _stated_bounds(tensor, *tensor.domain)
+    return [Array.of(node) for node in inputs]
+
+
+def declared_nodes(results: list[Any], outputs: list[Tensor]) -> list[Node]:
+    return [_as_declared(item, tensor) for item, tensor in zip(results, outputs, strict=True)]
 
 
 def _stated_bounds(tensor: Tensor, low: float, end: float) -> Bounds:

@@ -53,6 +53,7 @@ class Trace:
         self.warnings: dict[tuple[str, int], None] = {}  # each with its line, in order
         self.bounds: dict[Node, Bounds] = {}
         self.branches: Branches | None = None
+        self.replayed_line = 0  # of a recorded step, which is traced after the spec has run
         self._nodes: dict[object, Node] = {}
 
     def add(self, op: str, dtype: DType, shape: Shape, args: tuple[Node, ...], **fields: Any) -> Node:
@@ -84,11 +85,11 @@ class Trace:
         self.caveats.setdefault(caveat, self.line())
 
     def line(self) -> int:
-        """The line of the spec's own file that is running, or 0."""
+        """The line of the spec's own file that is running or being replayed, or 0."""
         frame: FrameType | None = sys._getframe(2)
         while frame is not None and frame.f_code.co_filename != self.path:
             frame = frame.f_back
-        return frame.f_lineno if frame else 0
+        return frame.f_lineno if frame else self.replayed_line
 
     @contextmanager
     def active(self) -> Iterator[None]:
