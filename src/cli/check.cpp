@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/emitted_files.h"
 #include "cli/file_checker.h"
 
 namespace stoker {
@@ -47,17 +48,20 @@ class CheckCommand : public Subcommand {
              flag("--nvcc", options_.nvcc, "Check nvcc's build of a tuned file, through NAME_launch"),
              flag("--strict", options_.strict,
                   "Take no pass at reduced dims, or with its speed not compared"),
-             shared.set_option(), shared.allow_option(), shared.device_option(), shared.arch_option(),
-             shared.seed_option(), shared.json_option()},
+             emit_option(emitted_), shared.set_option(), shared.allow_option(), shared.device_option(),
+             shared.arch_option(), shared.seed_option(), shared.json_option()},
         .examples = {"stoker check kernels/ --max-slowdown 5% --junit stoker.xml",
+                     "stoker check rmsnorm.cu --emit torch --emit header",
                      "stoker check my_softmax.cu --spec softmax.py --set M=5 --set N=4099"}};
   }
 
   ExitCode run() override {
     if (!junit_.empty()) refuse_to_overwrite_source(junit_);
     const bool json = options_.shared.json;
+    const std::vector<std::string> files = find_kernel_files(paths_);
+    for (const std::string& file : files) require_room_to_emit(emitted_, file);
     std::vector<CheckResult> results;
-    FileChecker(options_).check_all(find_kernel_files(paths_), [&](const CheckResult& result) {
+    FileChecker(options_).check_all(files, [&](const CheckResult& result) {
       print_result(result, json);
       results.push_back(result);
     });
@@ -66,12 +70,15 @@ class CheckCommand : public Subcommand {
     else if (results.size() > 1)
       fmt::print("{}\n", check_tally(results));
     if (!junit_.empty()) write_file_atomically(junit_, check_junit(results));
+    for (const CheckResult& result : results)
+      if (result.verdict.passed()) emit_beside(result.kernel, options_.spec, emitted_);
     return exit_code_of(results);
   }
 
  private:
   std::vector<std::string> paths_;
   std::string junit_;
+  EmittedKinds emitted_;
   CheckOptions options_;
 };
 

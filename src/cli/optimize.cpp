@@ -57,7 +57,7 @@ class OptimizeCommand : public Subcommand {
     Usage usage{
         .name = "optimize",
         .summary = "Search for the fastest right kernel for a spec, and write it as a tuned file",
-        .options = {text_option("spec", "SPEC", options_.spec, "A NumPy spec: file.py or file.py:function"),
+        .options = {text_option("spec", "SPEC", options_.spec, "A spec: file.py or file.py:function"),
                     text_option("-o,--output", "FILE", options_.output, "The tuned file to write (NAME.cu)"),
                     text_option("--name", "NAME", options_.name, "The NAME in NAME_launch (the op's)"), time,
                     positive_option("--candidates", options_.candidates, INT32_MAX,
@@ -66,8 +66,8 @@ class OptimizeCommand : public Subcommand {
                                 "Keep the run here, or go on with the one that is"),
                     list_option("--from", "KERNEL", options_.from,
                                 "Start from this kernel file too; may be repeated"),
-                    shared.set_option(), shared.allow_option(), shared.device_option(), shared.arch_option(),
-                    shared.seed_option(), shared.json_option()},
+                    emit_option(options_.emitted), shared.set_option(), shared.allow_option(),
+                    shared.device_option(), shared.arch_option(), shared.seed_option(), shared.json_option()},
         .examples = {"stoker optimize rmsnorm.py -o rmsnorm.cu --time 60s",
                      "stoker optimize mla.py --run runs/mla --time 8h --llm http://localhost:8000/v1 "
                      "--model qwen3-coder",
@@ -153,6 +153,7 @@ class OptimizeCommand : public Subcommand {
       return ExitCode::CouldNotTell;
     }
     std::fputs((options_.shared.json ? summary_json(state) : summary_text(state)).c_str(), stdout);
+    emit_beside(state.output, "", options_.emitted);
     return ExitCode::Done;
   }
 

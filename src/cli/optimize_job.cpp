@@ -75,6 +75,7 @@ void run_optimize_job(const OptimizeOptions& options, Instant deadline, RunMonit
   const std::string name = options.name.empty() ? graph.name : options.name;
   check_export_name(name);
   const Path output = choose_output(options.output, name, spec.request.path, starts);
+  require_room_to_emit(options.emitted, output);
   const Worker worker = workers.get().front();
   const std::unique_ptr<Evaluator> evaluator = worker.evaluator(spec.graph_json);
   const DeviceInfo& device = evaluator->device();

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "cli/emitted_files.h"
 #include "cli/optimize_models.h"
 #include "cli/run_monitor.h"
 #include "cli/shared_options.h"
@@ -21,6 +22,7 @@ struct OptimizeOptions {
   std::vector<std::string> from;
   std::optional<double> seconds;
   std::optional<int64_t> candidates;
+  EmittedKinds emitted;
   ModelOptions models;
   SharedOptions shared;
 };

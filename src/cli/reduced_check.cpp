@@ -31,12 +31,10 @@ struct Attempt {
 };
 
 Attempt check_at(const SmallerDims& choice, const ReducedCheck& check) {
-  SpecRequest request = check.spec.request;
-  for (const auto& [name, value] : choice.set) request.dims[name] = value;
   DeviceInfo device = check.device;
   device.sm_count = choice.sm_count;
   try {
-    const Spec spec = trace_spec(request);
+    const Spec spec = spec_at(check.spec, choice.set);
     const std::variant<Program, Verdict> built =
         build_program(check.file, spec.graph, device, check.compiler);
     if (const auto* refusal = std::get_if<Verdict>(&built)) return {{*refusal, spec.graph.dim_values()}};

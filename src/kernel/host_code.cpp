@@ -35,28 +35,6 @@ std::string braced(const std::vector<int64_t>& numbers) {
   return fmt::format("{{{}}}", fmt::join(numbers, ", "));
 }
 
-// The aliases f16 and bf16 live in the device code's namespace.
-std::string_view host_type(DType dtype) {
-  if (dtype == DType::F16) return "__half";
-  return dtype == DType::BF16 ? "__nv_bfloat16" : cuda_type(dtype);
-}
-
-std::string_view tensor_map_type(DType dtype) {
-  switch (dtype) {
-    case DType::F32: return "FLOAT32";
-    case DType::F16: return "FLOAT16";
-    case DType::BF16: return "BFLOAT16";
-    case DType::F64: return "FLOAT64";
-    case DType::I16:
-    case DType::U16: return "UINT16";
-    case DType::I32: return "INT32";
-    case DType::U32: return "UINT32";
-    case DType::I64: return "INT64";
-    case DType::U64: return "UINT64";
-    default: return "UINT8";
-  }
-}
-
 std::string size_name(int64_t bytes) { return bytes == 0 ? "NONE" : fmt::format("{}B", bytes); }
 
 // The words of the plan's template arguments, which a parameter must not hide.
@@ -116,10 +94,8 @@ class HostWriter {
       checks_ += "  if (!error) error = host::check_pointers(256, {workspace});\n";
     else
       checks_ += "  (void)workspace;\n";
-    // Code for sm_80 also runs on sm_86 and sm_89; code for sm_90a runs on nothing else.
-    const int lowest = capability_of(tuning_.arch);
-    checks_ += fmt::format("  if (!error) error = host::check_capability({}, {});\n", lowest,
-                           tuning_.arch.ends_with('a') ? lowest : lowest / 10 * 10 + 9);
+    checks_ += fmt::format("  if (!error) error = host::check_capability({}, {});\n",
+                           capability_of(tuning_.arch), highest_capability(tuning_.arch));
   }
 
   void add(const ZeroStep<int64_t>& step) {
@@ -200,6 +176,33 @@ class HostWriter {
 };
 
 }  // namespace
+
+std::string_view host_type(DType dtype) {
+  if (dtype == DType::F16) return "__half";
+  return dtype == DType::BF16 ? "__nv_bfloat16" : cuda_type(dtype);
+}
+
+std::string_view tensor_map_type(DType dtype) {
+  switch (dtype) {
+    case DType::F32: return "FLOAT32";
+    case DType::F16: return "FLOAT16";
+    case DType::BF16: return "BFLOAT16";
+    case DType::F64: return "FLOAT64";
+    case DType::I16:
+    case DType::U16: return "UINT16";
+    case DType::I32: return "INT32";
+    case DType::U32: return "UINT32";
+    case DType::I64: return "INT64";
+    case DType::U64: return "UINT64";
+    default: return "UINT8";
+  }
+}
+
+// Code for sm_80 also runs on sm_86 and sm_89; code for sm_90a runs on nothing else.
+int highest_capability(const std::string& arch) {
+  const int lowest = capability_of(arch);
+  return arch.ends_with('a') ? lowest : lowest / 10 * 10 + 9;
+}
 
 std::string device_namespace(const Tuning& tuning) { return tuning.name + "_device"; }
 

@@ -3,10 +3,20 @@
 // The host code of a tuned file. Before changing a token of it, read about versions in kernel/export.h.
 
 #include <string>
+#include <string_view>
 
 #include "kernel/kernel_file.h"
 
 namespace stoker {
+
+// The type's name in host code, which does not see the aliases f16 and bf16.
+std::string_view host_type(DType dtype);
+
+// The end of the name of its CU_TENSOR_MAP_DATA_TYPE.
+std::string_view tensor_map_type(DType dtype);
+
+// Of the newest GPU that runs code for that architecture: 89 for "sm_80".
+int highest_capability(const std::string& arch);
 
 // The namespace that holds a tuned file's device code.
 std::string device_namespace(const Tuning& tuning);

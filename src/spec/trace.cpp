@@ -24,9 +24,23 @@ Spec trace_spec(const SpecRequest& request) {
   spec.graph = parse_graph(spec.graph_json);
   if (request.allow_tf32 && spec.graph.untraced)
     throw UserError("--allow tf32 needs a spec that can be traced: " + spec.graph.untraced->cause);
-  if (!reply.at("model").is_null()) spec.model_json = dump_json(reply["model"], 2);
+  if (!reply["model"].is_null()) spec.model_json = dump_json(reply["model"], 2);
+  spec.serves_other_dims = reply.value("serves_other_dims", false);
   for (const Json& warning : reply.at("warnings"))
     spec.warnings.push_back(printable(warning.get<std::string>()));
+  return spec;
+}
+
+Spec spec_at(Spec spec, const Constants& dims) {
+  for (const auto& [name, value] : dims) spec.request.dims[name] = value;
+  if (!spec.serves_other_dims) return trace_spec(spec.request);
+  Constants values = dims;
+  values.merge(spec.graph.dim_values());
+  Json graph = parse_json(spec.graph_json);
+  for (Json& dim : graph.at("dims"))
+    dim["value"] = Size::parse(dim.value("formula", dim.at("name").get<std::string>()), values).value();
+  spec.graph_json = dump_json(graph);
+  spec.graph = parse_graph(spec.graph_json);
   return spec;
 }
 

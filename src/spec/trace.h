@@ -26,10 +26,14 @@ struct Spec {
   Graph graph;
   std::vector<std::string> warnings;  // each starts "file:line: "
   std::string model_json;             // for a PyTorch model, how it is built and called; else empty
+  bool serves_other_dims = false;     // whether spec_at may go by the graph's formulas
 };
 
 // Runs the spec in a child Python. Throws UserError if the spec is at fault, EnvironmentError if Python is.
 Spec trace_spec(const SpecRequest& request);
+
+// The spec where `dims`, which meet its graph's conditions, replace its own. Throws as trace_spec does.
+Spec spec_at(Spec spec, const Constants& dims);
 
 // For a result's account of its check: what --allow has added to the tolerance. Empty if nothing.
 std::string describe_allowance(const Graph& graph);

@@ -1,5 +1,5 @@
 # Named like NVIDIA's driver. The test links to it, so that is what loading the driver by name finds.
-add_library(fake_driver SHARED fake/driver.cpp)
+add_library(fake_driver SHARED fake/driver.cpp fake/for_python.cpp)
 target_link_libraries(fake_driver PUBLIC stoker_options stoker_cuda_headers)
 set_target_properties(fake_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1)
 

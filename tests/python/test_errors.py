@@ -1,6 +1,7 @@
 """Each fault of a spec, and each warning, names its line and its cause."""
 
 import re
+import sys
 
 import pytest
 from helpers import reply_to
@@ -151,3 +152,11 @@ def test_a_wrong_stand_in_is_caught_by_the_comparison(monkeypatch, size):
     reply = reply_to(f'N = 1 << 30\ndef op(x: "f32[N]") -> "f32[N]":\n    return np.tanh(x[:{size}])')
     assert reply["fault"] == "tracer"
     assert "the trace differs from real NumPy at N = " in reply["error"]
+
+
+def test_a_pytorch_spec_says_what_it_needs_where_pytorch_is_missing(monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    reply = reply_to('import torch\ndef op(x: "f32[4]") -> "f32[4]":\n    return torch.relu(x)')
+    assert reply["fault"] == "library"
+    assert "spec.py: this spec needs PyTorch 2.9 or later" in reply["error"]
+    assert "STOKER_PYTHON" in reply["error"]

@@ -113,7 +113,8 @@ KernelRun run_of(const CUlaunchConfig& config, const CUfunc_st& function, void**
   KernelRun run{.name = function.name,
                 .grid = {config.gridDimX, config.gridDimY, config.gridDimZ},
                 .block = {config.blockDimX, config.blockDimY, config.blockDimZ},
-                .shared_bytes = config.sharedMemBytes};
+                .shared_bytes = config.sharedMemBytes,
+                .stream = config.hStream};
   for (unsigned i = 0; i < config.numAttrs; ++i) {
     const CUlaunchAttributeValue& value = config.attrs[i].value;
     switch (config.attrs[i].id) {
@@ -182,6 +183,12 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice /*device*/) {
 }
 CUresult cuDevicePrimaryCtxRelease(CUdevice /*device*/) { return close<int>(nullptr, __func__); }
 CUresult cuCtxSetCurrent(CUcontext /*context*/) { return CUDA_SUCCESS; }
+CUresult cuCtxPushCurrent(CUcontext /*context*/) {
+  return give(&machine().pushed_contexts, machine().pushed_contexts + 1);
+}
+CUresult cuCtxPopCurrent(CUcontext* /*context*/) {
+  return give(&machine().pushed_contexts, machine().pushed_contexts - 1);
+}
 CUresult cuCtxResetPersistingL2Cache() { return synchronize(__func__); }
 
 CUresult cuMemGetInfo(size_t* available, size_t* total) {
@@ -241,8 +248,12 @@ CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* 
   const std::map<std::string, std::vector<size_t>> kernels{
       {"copy", {8, 8, 4}}, {"mapped", {128, 8}}, {"flush_cache", {8, 8, 4}}, {"idle", {}},
       {"crash", {}},       {"misalign", {}},     {"lose_memory", {}},        {"spin", {}}};
-  if (!kernels.contains(name)) return CUDA_ERROR_NOT_FOUND;
-  return give(function, &module->functions.emplace_back(CUfunc_st{name, kernels.at(name)}));
+  for (const auto& [plain, parameters] : kernels) {
+    const std::string mangled = "_ZN13stoker_kernel" + std::to_string(plain.size()) + plain + "E";
+    if (name == plain || std::string_view(name).starts_with(mangled))
+      return give(function, &module->functions.emplace_back(CUfunc_st{plain, parameters}));
+  }
+  return CUDA_ERROR_NOT_FOUND;
 }
 
 CUresult cuFuncGetParamInfo(CUfunction function, size_t index, size_t* offset, size_t* size) {

@@ -1,6 +1,7 @@
 #pragma once
 
-// A stand-in for NVIDIA's driver, with host memory as device memory. It knows a few kernels by name:
+// A stand-in for NVIDIA's driver, with host memory as device memory. It knows a few kernels, by their
+// plain names or by those that they get in a kernel file:
 //
 //   copy(const char* from, char* to, int bytes)    mapped(CUtensorMap, long long)    idle()
 //   crash(), misalign(), lose_memory(): each ruins the context with its error        spin(): never ends
@@ -28,6 +29,7 @@ struct KernelRun {
   bool cooperative = false;
   bool overlap = false;
   std::vector<std::string> parameters;
+  CUstream stream = nullptr;
 };
 
 struct TensorMap {
@@ -48,6 +50,7 @@ struct State {
   std::vector<TensorMap> tensor_maps;
   int graphs_made = 0;
   int open_handles = 0;
+  int pushed_contexts = 0;
   std::vector<std::string> misuses;  // calls that a real driver would refuse, or never return from
 };
 

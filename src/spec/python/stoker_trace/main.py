@@ -1,9 +1,10 @@
 """The child process: a request as JSON on standard input, and a reply as JSON on standard output.
 
 The one argument is the spec's path. The request holds "source", "function", "dims" and "seconds". The reply
-holds "graph", "warnings" and "model", or "error" and "fault": "spec", "environment", "library" or "tracer". A
-request with "inputs" asks for real NumPy's "outputs" instead of the graph. With "allow_untraced", a NumPy
-spec that cannot be traced gets a graph with no nodes.
+holds "graph" and "warnings", or "error" and "fault": "spec", "environment", "library" or "tracer". For a
+PyTorch spec it also holds "model" and "serves_other_dims". A request with "inputs" asks for real NumPy's
+"outputs" instead of the graph. With "allow_untraced", a NumPy spec that cannot be traced gets a graph with no
+nodes.
 """
 
 from __future__ import annotations
@@ -36,23 +37,30 @@ _MOST_BYTES = 6 << 30
 
 
 def answer(path: str, request: dict[str, Any]) -> Reply:
-    may_be_untraced = True
+    is_numpy = True
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             source = Source(path, request["source"])
             spec = find_spec(source, request.get("function", ""), request.get("dims", {}))
-            may_be_untraced = spec.library == Spec.library
+            is_numpy = spec.library == Spec.library
             if "inputs" in request:
                 return {"outputs": answers(spec, request["inputs"])}
-            graph, notes = _graph(spec, may_be_untraced and request.get("allow_untraced", False))
-        located_notes = [f"{path}:{line}: {note}" for line, note in notes]
-        return {"graph": graph, "warnings": located_notes, "model": spec.binding()}
+            if is_numpy:
+                return _reply(path, *_graph(spec, request.get("allow_untraced", False)))
+            traced = checked_trace(spec)
+            # Loading PyTorch takes seconds, which other dims need not cost again.
+            suffices = not any(tensor.domain_follows_dims for tensor in traced.signature.inputs)
+            return _reply(path, *exported(traced)) | {"model": spec.binding(), "serves_other_dims": suffices}
     except (Exception, SystemExit, KeyboardInterrupt) as error:
         reply = failure(error, path, request["source"])
-        if isinstance(error, UntraceableError) and may_be_untraced:
+        if isinstance(error, UntraceableError) and is_numpy:
             reply["error"] += f"\n{_WAY_ROUND}"
         return reply
+
+
+def _reply(path: str, graph: Json, notes: list[Note]) -> Reply:
+    return {"graph": graph, "warnings": [f"{path}:{line}: {note}" for line, note in notes]}
 
 
 def _graph(spec: Spec, allow_untraced: bool) -> tuple[Json, list[Note]]:

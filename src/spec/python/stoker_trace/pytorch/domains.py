@@ -49,6 +49,14 @@ def _drawn(*args: Any) -> Ends:
     return (0, _value(args[0])) if len(args) == 2 else (_value(args[0]), _value(args[1]))
 
 
+def _permuted(count: Any) -> Ends:
+    return 0, _value(count)
+
+
+def _probability(*_: Any) -> Ends:
+    return _PROBABILITY
+
+
 def _running_variance(*_: Any) -> dict[int, Ends]:
     return {4: (0, math.inf)}
 
@@ -70,9 +78,9 @@ def _indices(tensor: Any, indices: list[Any]) -> dict[int, Ends]:
 # From an operator's arguments, the domain of its result.
 _MADE: dict[str, Callable[..., Ends]] = {
     "randint": _drawn,
-    "randperm": lambda count: (0, _value(count)),
-    "softmax": lambda *_: _PROBABILITY,
-    "sigmoid": lambda *_: _PROBABILITY,
+    "randperm": _permuted,
+    "softmax": _probability,
+    "sigmoid": _probability,
 }
 # From an operator's arguments, the domains that it needs of some of them.
 _NEEDED: dict[str, Callable[..., dict[int, Ends]]] = {
