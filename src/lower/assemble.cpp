@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "lower/code/source.h"
 #include "lower/code/value.h"
+#include "lower/overlap.h"
 #include "lower/workspace.h"
 
 namespace stoker::lowering {
@@ -74,6 +75,7 @@ class Assembler {
 
   KernelFile run() {
     const std::vector<bool> tuned = choose_tuned(stages_);
+    overlap_launches(context_, stages_, tuned);
     for (size_t i = 0; i < stages_.size(); ++i) {
       settle_knobs(stages_[i], stages_.size() > 1 ? fmt::format("_{}", i + 1) : "", tuned[i]);
       facts_.merge(stages_[i].facts);

@@ -3,6 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
+
+#include "base/error.h"
+#include "lower/code/source.h"
+#include "lower/code/views.h"
 
 namespace stoker::lowering {
 
@@ -40,20 +45,48 @@ NodeId Builder::iota(const Size& count) {
   return add({.op = Op::Iota, .type = DType::I64, .shape = {count}});
 }
 
-NodeId Builder::pad(NodeId arg, int axis, int64_t multiple) {
+NodeId Builder::lengthen(NodeId arg, int axis, const Size& extra) {
+  if (extra == 0) return arg;
+  Node zero{.op = Op::Constant, .type = graph_.nodes[arg].type};
+  if (zero.is_real())
+    zero.reals = {0};
+  else
+    zero.integers = {0};
   Shape shape = shape_of(arg);
-  Shape extra = shape;
-  extra[axis] = (multiple - shape[axis].value() % multiple) % multiple;
-  shape[axis] = shape[axis] + extra[axis];
-  if (!shape[axis].is_number())
-    graph_.conditions.push_back(fmt::format("({}) % {} == 0", shape[axis].text(), multiple));
-  if (extra[axis] == 0) return arg;
-  const NodeId padding = view(arg, extra, Shape(extra.size()));
-  return add({.op = Op::Concat,
-              .type = graph_.nodes[arg].type,
-              .shape = shape,
-              .args = {arg, padding},
-              .axes = {axis}});
+  const Size length = std::exchange(shape[axis], extra);
+  const NodeId zeros = view(add(zero), shape, Shape(shape.size()));
+  shape[axis] = length + extra;
+  return add({.op = Op::Concat, .type = zero.type, .shape = shape, .args = {arg, zeros}, .axes = {axis}});
+}
+
+NodeId Builder::pad(NodeId arg, int axis, int64_t multiple) {
+  const Size length = shape_of(arg)[axis];
+  const int64_t extra = (multiple - length.value() % multiple) % multiple;
+  exact_quotient(length + extra, multiple);
+  return lengthen(arg, axis, extra);
+}
+
+Size Builder::exact_quotient(const Size& size, int64_t divisor) {
+  const std::optional<Size> quotient = size.divided_by(divisor);
+  if (!quotient) throw InternalError("a size is no multiple of its divisor");
+  if (!quotient->is_always_integer())
+    graph_.conditions.push_back(fmt::format("({}) % {} == 0", size.text(), divisor));
+  return *quotient;
+}
+
+Facts Builder::new_facts() const { return Facts(integer_extents_of(graph_)); }
+
+void Builder::assume(const Facts& facts) {
+  for (std::string condition : facts.conditions()) {
+    std::erase(condition, kDimMark);
+    graph_.conditions.push_back(std::move(condition));
+  }
+}
+
+void Builder::rename_tensors(const std::vector<NodeId>& renamed) {
+  for (std::vector<Tensor>* tensors : {&graph_.inputs, &graph_.outputs})
+    for (Tensor& tensor : *tensors)
+      if (tensor.node >= 0) tensor.node = renamed[tensor.node];
 }
 
 Node Builder::spread(NodeId operand, const std::vector<int>& loop_of_axis, const Shape& loops) const {
@@ -67,6 +100,25 @@ Node Builder::spread(NodeId operand, const std::vector<int>& loop_of_axis, const
   source.shape = loops;
   source.strides = std::move(strides);
   return source;
+}
+
+std::vector<NodeId> drop_unused_nodes(Graph& graph) {
+  std::vector<bool> used(graph.nodes.size());
+  for (const Tensor& output : graph.outputs) used[output.node] = true;
+  for (size_t id = used.size(); id-- > 0;)
+    if (used[id])
+      for (const NodeId arg : graph.nodes[id].args) used[arg] = true;
+
+  std::vector<Node> nodes = std::exchange(graph.nodes, {});
+  std::vector<NodeId> renamed(nodes.size(), -1);
+  Builder builder(graph);
+  for (size_t id = 0; id < nodes.size(); ++id) {
+    if (!used[id]) continue;
+    for (NodeId& arg : nodes[id].args) arg = renamed[arg];
+    renamed[id] = builder.add(std::move(nodes[id]));
+  }
+  builder.rename_tensors(renamed);
+  return renamed;
 }
 
 Shape reordered(const Shape& sizes, const std::vector<int>& order) {

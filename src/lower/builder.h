@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "graph/graph.h"
+#include "lower/code/facts.h"
 
 namespace stoker::lowering {
 
@@ -19,8 +20,19 @@ class Builder {
   NodeId integer(const Size& value);
   NodeId iota(const Size& count);
 
-  // Lengthens an axis to a multiple, with elements of any value. The graph gains the condition for that.
+  // Adds zeros at the end of an axis: so many, or up to a multiple. The graph gains the condition for that.
+  NodeId lengthen(NodeId arg, int axis, const Size& extra);
   NodeId pad(NodeId arg, int axis, int64_t multiple);
+
+  // Of a size that is a multiple at the traced dims. The graph gains the condition that it is.
+  Size exact_quotient(const Size& size, int64_t divisor);
+
+  // Facts about the graph so far, and a way to make what they have come to assume the graph's conditions.
+  Facts new_facts() const;
+  void assume(const Facts& facts);
+
+  // Moves the inputs and outputs to their nodes' new places.
+  void rename_tensors(const std::vector<NodeId>& renamed);
 
   // A view, not yet added, of a contraction's operand with an axis for each loop.
   Node spread(NodeId operand, const std::vector<int>& loop_of_axis, const Shape& loops) const;
@@ -31,6 +43,9 @@ class Builder {
  private:
   Graph& graph_;
 };
+
+// Takes out the nodes that no output needs. Returns each node's new place, or -1.
+std::vector<NodeId> drop_unused_nodes(Graph& graph);
 
 Shape reordered(const Shape& sizes, const std::vector<int>& order);
 std::vector<int> inverse_order(const std::vector<int>& order);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "lower/code/views.h"
 #include "lower/cuts.h"
 #include "lower/product/operand.h"
 
@@ -31,24 +32,22 @@ std::vector<bool> find_precise(const Graph& graph, DType real) {
   return precise;
 }
 
-bool has_f64(const std::vector<Tensor>& tensors) {
-  return std::ranges::any_of(tensors, [](const Tensor& tensor) { return tensor.dtype == DType::F64; });
-}
-
 }  // namespace
 
-Context::Context(const Graph& normal_graph, const DeviceInfo& target, Method how)
-    : graph(normal_graph),
+Context::Context(const NormalGraph& normal, const DeviceInfo& target, Method how)
+    : graph(normal.graph),
+      products(normal.products),
       device(target),
       method(how),
-      real(how.exact || has_f64(graph.inputs) || has_f64(graph.outputs) ? DType::F64 : DType::F32),
+      real(how.exact || computes_in_f64(graph) ? DType::F64 : DType::F32),
       narrow_results(std::ranges::all_of(
           graph.outputs,
           [](const Tensor& out) { return !is_float(out.dtype) || dtype_bytes(out.dtype) <= 2; })),
       stored(find_cuts(graph)),
       precise(find_precise(graph, real)),
       uses(graph.nodes.size()),
-      arrays(graph.nodes.size()) {
+      arrays(graph.nodes.size()),
+      integer_extents(integer_extents_of(graph)) {
   for (const Tensor& input : graph.inputs)
     if (input.node >= 0) arrays[input.node] = {names.fresh(input.name), input.dtype};
   for (const Tensor& output : graph.outputs) outputs.push_back({names.fresh(output.name), output.dtype});
@@ -56,15 +55,17 @@ Context::Context(const Graph& normal_graph, const DeviceInfo& target, Method how
   for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
     const Node& node = graph.nodes[id];
     for (const NodeId arg : node.args) ++uses[arg];
-    for (const Size& extent : node.shape)
-      if (!extent.is_always_integer() && std::ranges::count(integer_extents, extent) == 0)
-        integer_extents.push_back(extent);
     if (!stored[id] || node.op == Op::Input) continue;
-    const std::string stem = node.name.empty() ? std::string(op_name(node.op)) : node.name;
+    const std::string stem = is_narrowed(graph, node) ? "operand"
+                             : node.name.empty()      ? std::string(op_name(node.op))
+                                                      : node.name;
     // Atomics work on whole words.
     const bool widen = node.op == Op::Scatter && dtype_bytes(node.type) < 4;
     arrays[id] = {names.fresh(stem + "_array"), widen ? DType::I32 : type_of(id)};
     if (is_narrowed(graph, node)) arrays[id].dtype = operand_type(graph).value_or(real);
+    const auto kept = products.kept_as.find(id);
+    if (kept != products.kept_as.end() && (is_narrowed(graph, node) || !precise[id]))
+      arrays[id].dtype = kept->second;
   }
 }
 

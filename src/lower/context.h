@@ -8,19 +8,23 @@
 #include "graph/graph.h"
 #include "lower/code/facts.h"
 #include "lower/code/names.h"
+#include "lower/product/product.h"
 
 namespace stoker::lowering {
+
+constexpr int kVectorBytes = 16;  // the widest access, and the alignment of every tensor
 
 // Where a row stays between two passes over it.
 enum class Residence : uint8_t { Registers, Shared, Cache };
 
-// How matrix products are computed.
-enum class Products : uint8_t { Reductions, Hopper };
+// The best instructions that matrix products may use.
+enum class Products : uint8_t { Reductions, Ampere, Hopper };
 
 // The choices that make one lowering differ from another.
 struct Method {
   Residence residence = Residence::Registers;
   Products products = Products::Reductions;
+  ProductChoices choices;
   bool vectors = true;
   bool exact = false;  // double precision and no approximate instruction
 };
@@ -31,9 +35,15 @@ struct Array {
   DType dtype = DType::F32;
 };
 
+// See normalize.h.
+struct NormalGraph {
+  Graph graph;
+  ProductTable products;
+};
+
 // What all the stages of one lowering share. The vectors have an entry for each node.
 struct Context {
-  Context(const Graph& normal_graph, const DeviceInfo& target, Method how);
+  Context(const NormalGraph& normal, const DeviceInfo& target, Method how);
 
   DType type_of(NodeId node) const { return graph.nodes[node].is_real() ? real : graph.nodes[node].type; }
   Size count_of(NodeId node) const { return element_count(graph.nodes[node].shape); }
@@ -41,6 +51,7 @@ struct Context {
   Facts new_facts() const { return Facts(integer_extents); }
 
   const Graph& graph;
+  const ProductTable& products;
   const DeviceInfo& device;
   Method method;
   DType real = DType::F32;      // the type that real numbers are computed in
@@ -55,5 +66,8 @@ struct Context {
   NamePool names;
   std::vector<Size> integer_extents;
 };
+
+// Whether a kernel can start before the one that it follows has ended.
+inline bool can_overlap(const Context& context) { return context.device.capability() >= 90; }
 
 }  // namespace stoker::lowering

@@ -68,8 +68,9 @@ void add_team_knobs(Stage& stage, int64_t threads, int64_t vectors, int64_t rows
       fmt::format("THREADS * ROWS % {} == 0 && THREADS * ROWS <= {}", kWarp, kLargestBlock));
 }
 
-std::string add_register_knob(const Context& context, Stage& stage, const std::string& block, int64_t wish) {
-  add_knob(stage, "REGISTERS", wish, {32, 40, 48, 64, 80, 128, 255});
+std::string add_register_knob(const Context& context, Stage& stage, const std::string& block, int64_t wish,
+                              std::vector<int64_t> choices) {
+  add_knob(stage, "REGISTERS", wish, std::move(choices));
   return fmt::format("{0}, resident_blocks({0}, REGISTERS, {1})", block, context.device.threads_per_sm);
 }
 

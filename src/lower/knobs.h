@@ -35,6 +35,7 @@ int64_t add_unroll_knob(Stage& stage, int words, int64_t wish, int64_t useful);
 void add_team_knobs(Stage& stage, int64_t threads, int64_t vectors, int64_t rows);
 
 // REGISTERS. Returns the arguments of __launch_bounds__.
-std::string add_register_knob(const Context& context, Stage& stage, const std::string& block, int64_t wish);
+std::string add_register_knob(const Context& context, Stage& stage, const std::string& block, int64_t wish,
+                              std::vector<int64_t> choices = {32, 40, 48, 64, 80, 128, 255});
 
 }  // namespace stoker::lowering

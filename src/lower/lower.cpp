@@ -1,6 +1,7 @@
 #include "lower/lower.h"
 
 #include <algorithm>
+#include <array>
 
 #include "lower/assemble.h"
 #include "lower/normalize.h"
@@ -11,28 +12,52 @@ namespace {
 
 constexpr size_t kLargestVariedCode = 200'000;
 
-}  // namespace
+// The usual choices first, then those that only a device can tell from them.
+constexpr std::array<lowering::ProductChoices, 8> kProductChoices{{
+    {},
+    {.other_split = true},
+    {.streams = false},
+    {.streams = false, .other_split = true},
+    {.streams = false, .fuses = true},
+    {.fp8 = false},
+    {.transposes = true},
+    {.narrows = true},
+}};
 
-std::vector<KernelFile> lower(const Graph& graph, const DeviceInfo& device) {
-  using lowering::Method;
+std::vector<lowering::Method> methods_for(const Graph& graph, const DeviceInfo& device) {
+  using lowering::Products;
   using lowering::Residence;
-  std::vector<Method> methods;
-  if (device.arch == "sm_90a") methods.push_back({.products = lowering::Products::Hopper});
+  std::vector<lowering::Method> methods;
+  if (device.capability() >= 80 && std::ranges::count(graph.nodes, Op::Contract, &Node::op) > 0)
+    for (const lowering::ProductChoices& choices : kProductChoices)
+      methods.push_back(
+          {.products = device.arch == "sm_90a" ? Products::Hopper : Products::Ampere, .choices = choices});
   methods.push_back({.residence = Residence::Registers});
   if (device.capability() >= 80) methods.push_back({.residence = Residence::Shared});
   methods.push_back({.residence = Residence::Cache});
   // The last resort, for a spec that single precision cannot hold within its tolerance.
   methods.push_back({.residence = Residence::Cache, .vectors = false, .exact = true});
+  return methods;
+}
 
+}  // namespace
+
+std::vector<KernelFile> lower(const Graph& graph, const DeviceInfo& device) {
   std::vector<KernelFile> files;
-  for (const Method& method : methods) {
-    const Graph normal = lowering::normalize(graph, device, method);
+  bool varies_products = true;
+  for (const lowering::Method& method : methods_for(graph, device)) {
+    const bool uses_products = method.products != lowering::Products::Reductions;
+    if (uses_products && !varies_products) continue;
+    const lowering::NormalGraph normal = lowering::normalize(graph, device, method);
+    if (files.empty()) varies_products = !normal.products.of_node.empty();
     lowering::Context context(normal, device, method);
     KernelFile file = lowering::assemble(context, lowering::schedule(context));
     if (std::ranges::count(files, file.code, &KernelFile::code) > 0) continue;
     // Compiling a huge file in every way would take the time that tuning one needs.
     if (files.empty() || method.exact || file.code.size() < kLargestVariedCode)
       files.push_back(std::move(file));
+    else
+      varies_products = false;
   }
   return files;
 }

@@ -6,9 +6,11 @@
 #include <array>
 #include <numeric>
 #include <span>
+#include <utility>
 
 #include "lower/builder.h"
 #include "lower/product/normal_product.h"
+#include "lower/product/simplify.h"
 
 namespace stoker::lowering {
 namespace {
@@ -33,31 +35,28 @@ Op operation_of(Combine combine) {
 
 class Normalizer : Builder {
  public:
-  // `normal` is a copy of the graph, without its nodes.
-  Normalizer(const Graph& old, Graph& normal, const DeviceInfo& device, const Method& method)
-      : Builder(normal),
+  // `normal` has a copy of the graph, without its nodes.
+  Normalizer(const Graph& old, NormalGraph& normal, const DeviceInfo& device, const Method& method)
+      : Builder(normal.graph),
         old_(old),
-        new_(normal),
+        new_(normal.graph),
         sm_count_(device.sm_count),
         method_(method),
-        products_(*this) {}
+        products_(*this, device, method, normal.products) {}
 
   void run() {
     std::vector<NodeId> renamed;
-    for (const Node& old_node : old_.nodes) {
-      Node node = old_node;
+    for (Node node : old_.nodes) {
       for (NodeId& arg : node.args) arg = renamed[arg];
-      renamed.push_back(rewrite(std::move(node), old_node));
+      renamed.push_back(rewrite(std::move(node)));
     }
-    for (std::vector<Tensor>* tensors : {&new_.inputs, &new_.outputs})
-      for (Tensor& tensor : *tensors)
-        if (tensor.node >= 0) tensor.node = renamed[tensor.node];
+    rename_tensors(renamed);
   }
 
  private:
-  NodeId rewrite(Node node, const Node& old_node) {
+  NodeId rewrite(Node node) {
     switch (node.op) {
-      case Op::Contract: return contraction(std::move(node), contraction_loops(old_, old_node));
+      case Op::Contract: return contraction(std::move(node));
       case Op::Reduce: return reduction(std::move(node));
       case Op::Sort:
       case Op::Argsort: return sort(std::move(node));
@@ -80,9 +79,10 @@ class Normalizer : Builder {
     return add(std::move(node));
   }
 
-  NodeId contraction(Node node, const Shape& loops) {
-    std::array<Node, 2> operands{spread(node.args[0], node.left, loops),
-                                 spread(node.args[1], node.right, loops)};
+  NodeId contraction(Node node) {
+    Contraction contraction = contraction_of(*this, node);
+    const std::array<Node, 2>& operands = contraction.operands;
+    const Shape& loops = contraction.extents();
     // The terms may come in any order; take memory's.
     std::vector<int> order(loops.size());
     std::iota(order.begin(), order.end(), 0);
@@ -92,12 +92,9 @@ class Normalizer : Builder {
       };
       return step(a) > step(b);
     });
-    for (Node& operand : operands) {
-      operand.shape = reordered(operand.shape, order);
-      operand.strides = reordered(operand.strides, order);
-    }
+    contraction.reorder(order, contraction.rank());
     if (method_.products != Products::Reductions)
-      if (const std::optional<NodeId> product = products_.rewrite(node, operands)) return *product;
+      if (const std::optional<NodeId> product = products_.rewrite(contraction)) return *product;
     const bool logical = node.type == DType::Bool;
     node.args = {apply(logical ? Op::And : Op::Mul, node.type, operands[0].shape,
                        {add(operands[0]), add(operands[1])})};
@@ -210,10 +207,18 @@ class Normalizer : Builder {
 
 }  // namespace
 
-Graph normalize(const Graph& graph, const DeviceInfo& device, const Method& method) {
-  Graph normal = graph;
-  normal.nodes.clear();
-  Normalizer(graph, normal, device, method).run();
+NormalGraph normalize(const Graph& graph, const DeviceInfo& device, const Method& method) {
+  const Graph simple = method.products == Products::Reductions ? graph : simplify_contractions(graph);
+  NormalGraph normal{.graph = simple};
+  normal.graph.nodes.clear();
+  Normalizer(simple, normal, device, method).run();
+  if (normal.products.of_node.empty()) return normal;
+
+  // The views that products have replaced would seem to repeat their arguments, and so cause cuts.
+  const std::vector<NodeId> renamed = drop_unused_nodes(normal.graph);
+  ProductTable old = std::exchange(normal.products, {});
+  for (auto& [id, product] : old.of_node) normal.products.of_node[renamed[id]] = std::move(product);
+  for (const auto& [id, dtype] : old.kept_as) normal.products.kept_as[renamed[id]] = dtype;
   return normal;
 }
 

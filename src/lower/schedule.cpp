@@ -7,7 +7,7 @@
 #include "lower/code/body.h"
 #include "lower/cuts.h"
 #include "lower/map/map.h"
-#include "lower/product/hopper.h"
+#include "lower/product/product_stage.h"
 #include "lower/reduce/columns.h"
 #include "lower/reduce/reductions.h"
 #include "lower/reduce/rows.h"
@@ -63,8 +63,7 @@ std::optional<NodeId> source_in_place(const Context& context, const Store& store
 Frame frame_of(const Context& context, const Store& store, const std::set<NodeId>& unfused) {
   if (const std::optional<NodeId> source = source_in_place(context, store, unfused)) {
     const Node& node = context.graph.nodes[*source];
-    Frame frame = node.op == Op::Scan ? scan_frame(node)
-                                      : Frame{Kind::Product, node.shape[0], node.shape[1], node.shape[2]};
+    Frame frame = node.op == Op::Scan ? scan_frame(node) : Frame{Kind::Product, context.count_of(*source)};
     frame.source = *source;
     return frame;
   }
@@ -89,7 +88,7 @@ Stage lower_job(const Context& context, const Job& job) {
     case Kind::SplitRows: return lower_rows(context, job);
     case Kind::Columns: return lower_columns(context, job);
     case Kind::Scan: return lower_scan(context, job, job.frame.source);
-    case Kind::Product: return lower_hopper_product(context, job, job.frame.source);
+    case Kind::Product: return lower_product(context, job);
     case Kind::Transpose: return lower_transpose(context, job);
     default: return lower_map(context, job);
   }

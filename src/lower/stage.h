@@ -37,7 +37,7 @@ struct MapParameter {
 
 struct Kernel {
   std::string role;  // the end of its name
-  std::string text;  // with the holes ${signature} and ${arrays}
+  std::string text;  // with the holes ${signature} and ${arrays}, and perhaps the ${await} of overlap.h
   std::vector<std::string> grid, block, cluster;
   std::string shared;
   std::vector<MapParameter> maps;
@@ -63,8 +63,7 @@ struct Stage {
 };
 
 // The loops of a stage, over a tensor of shape [rows, length, inner, last]. A reduction or scan runs along
-// `length`, a transpose exchanges `length` and `last`, and a product has `rows` matrices of `length` x
-// `inner`.
+// `length`, a transpose exchanges `length` and `last`, and a product has `rows` results.
 struct Frame {
   enum class Kind : uint8_t { Map, Rows, SplitRows, Columns, Scan, Transpose, Product };
 

@@ -1,35 +1,11 @@
 #include "lower/lower.h"
 
-#include <gmock/gmock.h>
-
-#include "base/random.h"
-#include "support/judge.h"
+#include "lowered.h"
 
 namespace stoker {
 namespace {
 
 constexpr const char* kFamilies = "tests/lower/families.py";
-
-bool is_valid(const KernelFile& file, const Graph& graph) {
-  return !unmet_condition(file, constants_of(file, graph, usual_card("sm_90a").sm_count));
-}
-
-KernelFile with_random_knobs(KernelFile file, const Graph& graph, Random& random) {
-  do {
-    for (Knob& knob : file.plan.knobs) knob.value = knob.choices[random.below(knob.choices.size())];
-  } while (!is_valid(file, graph));
-  return file;
-}
-
-// Longer runs, with more settings of the knobs: STOKER_TEST_ROUNDS=20.
-int rounds() { return std::stoi(environment_variable("STOKER_TEST_ROUNDS").value_or("1")); }
-
-void expect_passes(Judge& judge, const KernelFile& file, Depth depth) {
-  // By way of the text, as a user would have it.
-  const std::string text = format_kernel_file(file);
-  const Verdict verdict = judge.check(text, depth);
-  EXPECT_TRUE(verdict.passed()) << file.origin << ": " << verdict << "\n" << text.substr(0, text.find("*/"));
-}
 
 // The first lowering gets the full check as it comes; the others, and other knob settings, are screened.
 void expect_all_pass(const Graph& graph, int settings) {

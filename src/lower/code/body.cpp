@@ -8,6 +8,7 @@
 
 #include "lower/code/source.h"
 #include "lower/cuts.h"
+#include "lower/product/operand.h"
 
 namespace stoker::lowering {
 namespace {
@@ -66,6 +67,11 @@ Value Body::compute(NodeId id, const Index& index) {
     case Op::View: return read(node.args[0], source_index(node, index, stage_.facts));
     case Op::Concat: return concat(node, index);
     case Op::Gather: return gather(node, index);
+    case Op::Cast:
+      if (!context_.graph.allows_tf32 || !is_narrowed(context_.graph, node) ||
+          context_.arrays[id].dtype != DType::F32)
+        return elementwise(id, index);
+      return call("round_to_tf32", DType::F32, {elementwise(id, index)});
     case Op::Div: return context_.precise[id] ? elementwise(id, index) : quotient(id, index);
     default: return elementwise(id, index);
   }

@@ -11,7 +11,6 @@
 namespace stoker::lowering {
 namespace {
 
-constexpr int kVectorBytes = 16;  // the widest access, and the alignment of every tensor
 constexpr int kWidestWindowBytes = 64;
 constexpr size_t kMostFetches = 8;  // each takes registers at every step
 
@@ -38,6 +37,17 @@ void Loop::begin_scalar(int lanes) {
   lanes_ = lanes;
   scalar_ = true;
   aligned_.reset();
+}
+
+void Loop::begin_staged(int lanes) {
+  begin(lanes);
+  staged_ = true;
+}
+
+Staged Loop::end_staged(const std::string& steps) {
+  staged_ = false;
+  return {fill(lines(std::exchange(declarations_, {})), {{"steps", steps}}),
+          lines(std::exchange(fetches_, {})), take_inner()};
 }
 
 std::string Loop::take(Level level) {
@@ -119,11 +129,22 @@ std::string Loop::address(const Array& array, const Index& index) {
   return fmt::format("&{}[{}]", array.name, index.text(stage_.facts));
 }
 
+std::string Loop::fetch_key(const Array& array, const Window& window) {
+  return fmt::format("{} {}", address(array, window.base), window.width);
+}
+
+bool Loop::can_fetch(const Array& array, const Window& window) {
+  return fetched_.size() < kMostFetches || fetched_.contains(fetch_key(array, window));
+}
+
+std::string Loop::fetch_vector(const Array& array, const Index& first, int elements) {
+  return fetch(array, {.base = first, .width = elements});
+}
+
 std::string Loop::fetch(const Array& array, const Window& window) {
   const std::string from = address(array, window.base);
-  const std::string key = fmt::format("{} {}", from, window.width);
+  const std::string key = fetch_key(array, window);
   if (const auto found = fetched_.find(key); found != fetched_.end()) return found->second;
-  if (fetched_.size() >= kMostFetches) return {};
 
   const std::string name = stage_.names.fresh(array.name + "_packs");
   const int bytes = window.width * dtype_bytes(array.dtype);
@@ -145,10 +166,11 @@ std::string Loop::fetch(const Array& array, const Window& window) {
 }
 
 Value Loop::load(const Array& array, const Size& count, const Index& index) {
-  const std::optional<Window> window = window_of(array, count, index);
+  std::optional<Window> window = window_of(array, count, index);
+  if (staged_ && index.level() == Level::Vector) window = Window{.base = index};
   std::string pack;
   if (window && !scalar_ && window->base.level() == Level::Vector && !window->base.is_computed() &&
-      is_streamed(count.value(), elements_))
+      (staged_ || is_streamed(count.value(), elements_)) && can_fetch(array, *window))
     pack = fetch(array, *window);
   if (pack.empty() && (!window || window->width == 1))
     return {fmt::format("{}[{}]", array.name, index.text(stage_.facts)), array.dtype, index.level(),

@@ -20,6 +20,11 @@ struct Sweep {
   std::string guard;     // whether that vector exists
 };
 
+// The parts of a loop over `j`, for a kernel that puts other work between the fetches and their use.
+struct Staged {
+  std::string declarations, fetches, statements;
+};
+
 // Collects the statements of a kernel's loops, one loop at a time, and puts each statement as far out as
 // its operands allow. Large tensors are fetched as whole vectors, for all steps before any is used.
 class Loop {
@@ -37,6 +42,13 @@ class Loop {
   // A loop that fetches nothing ahead, for the caller to write round the statements.
   void begin_scalar(int lanes = 1);
   std::string end_scalar();
+
+  // A loop that fetches all that it can ahead, small tensors and single elements too.
+  void begin_staged(int lanes);
+  Staged end_staged(const std::string& steps);
+
+  // Fetches so many elements from that aligned index on, and returns their Pack.
+  std::string fetch_vector(const Array& array, const Index& first, int elements);
 
   // The statements that belong before the current loop. Each is handed out once.
   std::string take_outer();
@@ -68,6 +80,8 @@ class Loop {
   std::optional<Window> window_of(const Array& array, const Size& count, const Index& index);
   bool is_aligned(const Index& index, int elements);
   std::string address(const Array& array, const Index& index);
+  std::string fetch_key(const Array& array, const Window& window);
+  bool can_fetch(const Array& array, const Window& window);
   std::string fetch(const Array& array, const Window& window);
   std::string take(Level level);
   std::string take_inner();
@@ -77,6 +91,7 @@ class Loop {
   Residence residence_ = Residence::Cache;
   int lanes_ = 1;
   bool scalar_ = true;
+  bool staged_ = false;
   std::optional<Index> aligned_;
 
   std::array<std::vector<std::string>, 3> statements_;  // by level

@@ -68,7 +68,7 @@ std::optional<std::string> constant_defined_by(std::string_view line) {
   const std::vector<std::string> words = split(line, ' ');
   const bool constant = line.starts_with("const ") || line.starts_with("constexpr ");
   if (!constant || words.size() < 5 || words[3] != "=" || !line.ends_with(';')) return std::nullopt;
-  return words[2];
+  return words[2].substr(0, words[2].find('['));
 }
 
 std::string as_operand(const std::string& text) {

@@ -1,5 +1,7 @@
 #include "lower/code/views.h"
 
+#include <algorithm>
+
 namespace stoker::lowering {
 
 std::vector<ViewAxis> merged_axes(const Node& view) {
@@ -13,6 +15,14 @@ std::vector<ViewAxis> merged_axes(const Node& view) {
       axes.push_back(next);
   }
   return axes;
+}
+
+std::vector<Size> integer_extents_of(const Graph& graph) {
+  std::vector<Size> extents;
+  for (const Node& node : graph.nodes)
+    for (const Size& extent : node.shape)
+      if (!extent.is_always_integer() && std::ranges::count(extents, extent) == 0) extents.push_back(extent);
+  return extents;
 }
 
 Index source_index(const Node& view, const Index& index, Facts& facts) {

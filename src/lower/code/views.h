@@ -11,6 +11,8 @@ namespace stoker::lowering {
 struct Access {
   NodeId node = -1;
   Index index;
+
+  bool operator==(const Access& other) const = default;
 };
 
 struct ViewAxis {
@@ -19,6 +21,9 @@ struct ViewAxis {
 
 // A view's axes, without those of one element, and with neighbours merged where one continues the other.
 std::vector<ViewAxis> merged_axes(const Node& view);
+
+// The extents with a division in them, which the graph's conditions make exact.
+std::vector<Size> integer_extents_of(const Graph& graph);
 
 // Where a view's element lies in its argument.
 Index source_index(const Node& view, const Index& index, Facts& facts);

@@ -73,6 +73,15 @@ __device__ __forceinline__ void load_box(uint32_t target, const CUtensorMap& map
                     "h"(uint16_t((1 << RECEIVERS) - 1)) : "memory");
 }
 
+//@ box_policy
+template <int POLICY>
+__device__ __forceinline__ uint64_t box_policy() {
+  uint64_t policy;
+  if constexpr (POLICY == 0) asm("createpolicy.fractional.L2::evict_normal.b64 %0, 1.0;" : "=l"(policy));
+  if constexpr (POLICY == 1) asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(policy));
+  return policy;
+}
+
 //@ store_box
 // A whole warp sends a box that it has written. POLICY: 0 ordinary, 1 first to leave L2.
 template <int POLICY>
@@ -80,9 +89,7 @@ __device__ __forceinline__ void store_box(const CUtensorMap& map, int inner, int
   asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
   __syncwarp();
   if (threadIdx.x % 32 == 0) {
-    uint64_t policy;
-    if constexpr (POLICY == 0) asm("createpolicy.fractional.L2::evict_normal.b64 %0, 1.0;" : "=l"(policy));
-    if constexpr (POLICY == 1) asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(policy));
+    const uint64_t policy = box_policy<POLICY>();
     asm volatile("cp.async.bulk.tensor.3d.global.shared::cta.bulk_group.L2::cache_hint [%0, {%1, %2, %3}], [%4], %5;"
                  :: "l"(&map), "r"(inner), "r"(outer), "r"(plane), "r"(source), "l"(policy) : "memory");
     asm volatile("cp.async.bulk.commit_group;" ::: "memory");

@@ -24,6 +24,23 @@ __device__ __forceinline__ void await_copies() {
   asm volatile("cp.async.wait_group %0;" :: "n"(PENDING) : "memory");
 }
 
+//@ TileShare
+// Deals ROWS x COLUMNS vectors to THREADS threads, in steps `j`. Up to LONGEST_RUN neighbours share a row.
+template <int ROWS, int COLUMNS, int THREADS, int LONGEST_RUN = 32>
+struct TileShare {
+  static constexpr int RUN = COLUMNS < LONGEST_RUN ? COLUMNS : LONGEST_RUN;
+  static constexpr int HEIGHT = THREADS / RUN;
+  static constexpr int PASSES = (ROWS + HEIGHT - 1) / HEIGHT;
+  static constexpr int STEPS = PASSES * (COLUMNS / RUN);
+
+  // How far a thread's vector lies from its first.
+  static __device__ __forceinline__ int down(int j) { return j % PASSES * HEIGHT; }
+  static __device__ __forceinline__ int along(int j) { return j / PASSES * RUN; }
+  static __device__ __forceinline__ int row(int j) { return int(threadIdx.x / RUN) + down(j); }
+  static __device__ __forceinline__ int column(int j) { return int(threadIdx.x % RUN) + along(j); }
+  static __device__ __forceinline__ bool has(int j) { return ROWS % HEIGHT == 0 || row(j) < ROWS; }
+};
+
 //@ load_matrices
 // Lanes 8 i to 8 i + 7 name the 16-byte rows of matrix i. In words[i], lane t gets word t % 4 of row t / 4 of
 // that matrix, or of its transpose in 16-bit elements.
@@ -50,6 +67,9 @@ struct SharedTile {
   static __device__ __forceinline__ uint32_t offset(uint32_t row, uint32_t chunk) {
     constexpr uint32_t CHUNKS = ROW_BYTES < 128 ? ROW_BYTES / 16 : 8;
     return row * ROW_BYTES + (chunk ^ row / (8 / CHUNKS) % CHUNKS) * 16;
+  }
+  static __device__ __forceinline__ uint32_t byte(uint32_t row, uint32_t place) {
+    return offset(row, place / 16) + place % 16;
   }
   __device__ __forceinline__ uint32_t at(uint32_t row, uint32_t chunk) const { return address + offset(row, chunk); }
 

@@ -5,11 +5,14 @@
 ${summary}
 __global__ void __launch_bounds__(TILE_M == 64 ? 256 : 384, 1) ${signature} {
   ${arrays}
+  ${patches}
+  constexpr int PRODUCTS = ${products};  // of the same left operand, side by side in a tile
+  constexpr int WIDTH = TILE_N / PRODUCTS;
   constexpr int GROUPS = TILE_M == 64 ? 1 : 2;
   constexpr int SLABS = TILE_M / GROUPS / 64;  // of 64 rows, for each warpgroup
-  constexpr int K_BLOCKS = (${terms} + 63) / 64;
+  constexpr int K_BLOCKS = (${terms} + ${depth} - 1) / ${depth};
   constexpr uint32_t TILES_M = (${rows} + PAIR * TILE_M - 1) / (PAIR * TILE_M);
-  constexpr uint32_t TILES_N = (${columns} + TILE_N - 1) / TILE_N;
+  constexpr uint32_t TILES_N = (${columns} + WIDTH - 1) / WIDTH;
   constexpr uint32_t TILES = ${planes} * TILES_M * TILES_N;
   constexpr int LEFT_BYTES = TILE_M * 128;
   constexpr int STAGE_BYTES = (TILE_M + TILE_N) * 128;
@@ -18,7 +21,7 @@ __global__ void __launch_bounds__(TILE_M == 64 ? 256 : 384, 1) ${signature} {
   constexpr uint32_t STAGES = ROOM < 12 ? ROOM : 12;
   constexpr bool LEFT_ACROSS = ${left_across};
   constexpr bool RIGHT_ACROSS = ${right_across};
-  constexpr bool TRADES_REGISTERS = GROUPS == 2 && SLABS * TILE_N >= 192;
+  constexpr bool TRADES_REGISTERS = GROUPS == 2 && SLABS * TILE_N >= ${trading_width};
 
   extern __shared__ uint4 dynamic_shared[];
   const uint32_t ring = (shared_address(dynamic_shared) + 1023) & ~1023u;
@@ -36,7 +39,7 @@ __global__ void __launch_bounds__(TILE_M == 64 ? 256 : 384, 1) ${signature} {
     const uint32_t height = TILES_M % HEIGHT == 0 ? HEIGHT : min(HEIGHT, TILES_M - band * HEIGHT);
     plane = ${planes} == 1 ? 0 : tile / (TILES_M * TILES_N);
     top = ((band * HEIGHT + within % height) * PAIR + rank) * TILE_M;
-    left = (band % 2 ? TILES_N - 1 - within / height : within / height) * TILE_N;
+    left = (band % 2 ? TILES_N - 1 - within / height : within / height) * WIDTH;
   };
 
   if (threadIdx.x == 128 * GROUPS) {
@@ -48,6 +51,7 @@ __global__ void __launch_bounds__(TILE_M == 64 ? 256 : 384, 1) ${signature} {
     empty(threadIdx.x).initialize(4 * GROUPS * PAIR);
   }
   publish_barriers<PAIR>();
+  ${await}
 
   if (warp >= 4 * GROUPS) {
     if constexpr (TRADES_REGISTERS) asm volatile("setmaxnreg.dec.sync.aligned.u32 24;");
@@ -59,7 +63,8 @@ __global__ void __launch_bounds__(TILE_M == 64 ? 256 : 384, 1) ${signature} {
         #pragma unroll 1
         for (int block = 0; block < K_BLOCKS; ++block, ++step) {
           // Every other tile goes backwards, and so starts on what is freshest in L2.
-          const int term = (turn % 2 ? K_BLOCKS - 1 - block : block) * 64;
+          const int term = (turn % 2 ? K_BLOCKS - 1 - block : block) * ${depth};
+          ${find_tap}
           const uint32_t stage = ring + step % STAGES * STAGE_BYTES;
           empty(step).wait(step / STAGES % 2 ^ 1);
           full(step).arrive_expecting(STAGE_BYTES);
@@ -73,9 +78,10 @@ __global__ void __launch_bounds__(TILE_M == 64 ? 256 : 384, 1) ${signature} {
     }
   } else {
     if constexpr (TRADES_REGISTERS) asm volatile("setmaxnreg.inc.sync.aligned.u32 240;");
-    constexpr int STRIPS = SLABS * TILE_N / 16;  // of 16 x 16 results, for each warp
+    constexpr int STRIPS = SLABS * WIDTH / 16;  // of 16 x 16 results, for each warp
     const int group = warp / 4;
     float sums[SLABS][TILE_N / 2] = {};
+    ${fresh_sums}
     int plane = 0, top = 0, left = 0;  // of the tile whose results are being written
 
     const auto release = [&](uint32_t step) {
@@ -99,15 +105,16 @@ __global__ void __launch_bounds__(TILE_M == 64 ? 256 : 384, 1) ${signature} {
       wgmma_begin();
       #pragma unroll
       for (int i = 0; i < 4 * SLABS; ++i)
-        wgmma<${element}, LEFT_ACROSS, RIGHT_ACROSS>(
-            sums[i % SLABS], describe_tile<LEFT_ACROSS>(left_tile + i % SLABS * 512, i / SLABS),
-            describe_tile<RIGHT_ACROSS>(right_tile, i / SLABS), block > 0 || i >= SLABS);
+        ${wgmma}(
+            ${target}[i % SLABS], describe_tile<LEFT_ACROSS>(left_tile + i % SLABS * 512, i / SLABS),
+            describe_tile<RIGHT_ACROSS>(right_tile, i / SLABS), ${accumulates});
       wgmma_commit();
       if (in_turn && group == 0) asm volatile("bar.arrive 1, 256;" ::: "memory");
       if (block > 0) {
         wgmma_wait<1>();
         release(step - 1);
       }
+      ${promotion}
     };
     ${writing}
 
@@ -139,14 +146,37 @@ for (int i = 0; i < TILE_M / 64; ++i)
   load_box(stage + i * 8192, left_map, top + i * 64, term, ${plane}, full(step));
 
 //@ hopper_right_along
-load_box<PAIR>(stage + LEFT_BYTES + rank * (TILE_N / PAIR * 128), right_map, term,
-               left + rank * (TILE_N / PAIR), ${plane}, full(step));
+load_box<PAIR>(stage + ${start} + rank * (WIDTH / PAIR * 128), ${map}, ${term},
+               left + rank * (WIDTH / PAIR), ${plane}, full(step));
 
 //@ hopper_right_across
 #pragma unroll
-for (int i = 0; i < TILE_N / 64; ++i)
-  load_box<PAIR>(stage + LEFT_BYTES + i * 8192 + rank * (8192 / PAIR), right_map, left + i * 64,
-                 term + rank * (64 / PAIR), ${plane}, full(step));
+for (int i = 0; i < WIDTH / 64; ++i)
+  load_box<PAIR>(stage + ${start} + i * 8192 + rank * (8192 / PAIR), ${map}, left + i * 64,
+                 ${term} + rank * (64 / PAIR), ${plane}, full(step));
+
+//@ hopper_patches
+// A tile's rows are a patch of pixels. Each block of terms copies that patch of the image, moved by one tap of the
+// filter; what lies outside the image comes as zeros.
+${axes}
+constexpr int ROWS = TILE_M * Pixels0::PATCHES;
+constexpr int TAP_TERMS = (${channels} + ${depth} - 1) / ${depth} * ${depth};
+
+//@ hopper_tap
+const int tap = uint32_t(term) / TAP_TERMS;
+const int channel = uint32_t(term) % TAP_TERMS;
+
+//@ hopper_fp8_sums
+float fresh[SLABS][TILE_N / 2] = {};  // of one block: tensor cores keep only 14 bits of a sum of fp8 products
+
+//@ hopper_fp8_promotion
+wgmma_wait<0>();
+#pragma unroll
+for (int slab = 0; slab < SLABS; ++slab) {
+  pin_sums(fresh[slab]);
+  #pragma unroll
+  for (int i = 0; i < TILE_N / 2; ++i) sums[slab][i] = (block > 0 ? sums[slab][i] : 0.0f) + fresh[slab][i];
+}
 
 //@ hopper_boxed_summary
 // With DEFER, a tile's sums wait in registers, rounded to 16 bits, and are finished and written under the next
@@ -155,30 +185,35 @@ for (int i = 0; i < TILE_N / 64; ++i)
 //@ hopper_boxed_writing
 constexpr int AT_ONCE = (STRIPS + K_BLOCKS - 1) / K_BLOCKS;
 constexpr int EARLY = DEFER ? (STRIPS + AT_ONCE - 1) / AT_ONCE : 0;
-Pack<${result}, 8> held[STRIPS] = {};
+Pack<${result}, 8> held[PRODUCTS][STRIPS] = {};
+const auto sum_at = [&](int product, int strip, int i) {
+  return sums[strip / (WIDTH / 16)][product * WIDTH / 2 + strip % (WIDTH / 16) * 8 + i];
+};
 uint32_t spare_box = 0;
 // Four strips fill a box, which a tensor copy writes out while the next is filled.
 const auto write_strip = [&](int strip) {
-  const int strip_top = top + strip / (TILE_N / 16) * 64;
-  const int strip_left = left + strip % (TILE_N / 16) * 16;
+  const int strip_top = top + strip / (WIDTH / 16) * 64;
+  const int strip_left = left + strip % (WIDTH / 16) * 16;
   ${outer}
   uint32_t pairs[4];
   #pragma unroll
   for (int i = 0; i < 4; ++i) {
     // Results beyond the edge are clipped by the copy, but must not make a load stray.
-    constexpr bool WHOLE = ${rows} % (PAIR * TILE_M) == 0 && ${columns} % TILE_N == 0;
+    constexpr bool WHOLE = ${rows} % (PAIR * TILE_M) == 0 && ${columns} % WIDTH == 0;
     const int row = min(strip_top + lane / 4 + i % 2 * 8, WHOLE ? INT_MAX : ${rows} - 1);
+    ${find_pixel}
     const int v = min(strip_left / 2 + lane % 4 + i / 2 * 4, WHOLE ? INT_MAX : ${columns} / 2 - 1);
-    const float* own = &sums[strip / (TILE_N / 16)][strip % (TILE_N / 16) * 8 + 2 * i];
-    const float products[2] = {DEFER ? float(held[strip][2 * i]) : own[0],
-                               DEFER ? float(held[strip][2 * i + 1]) : own[1]};
+    float products[PRODUCTS][2];
+    #pragma unroll
+    for (int k = 0; k < 2 * PRODUCTS; ++k)
+      products[k / 2][k % 2] = DEFER ? float(held[k / 2][strip][2 * i + k % 2]) : sum_at(k / 2, strip, 2 * i + k % 2);
     ${statements}
   }
   const uint32_t box = boxes + (warp * 2 + spare_box) * BOX_BYTES;
   if (strip % 4 == 0) await_boxes<1>();
   store_fragment(box, strip % 4, pairs);
   if (strip % 4 == 3) {
-    store_box<STORE>(result_map, strip_left - 48, strip_top, plane, box);
+    ${send_box}
     spare_box ^= 1;
   }
 };
@@ -195,10 +230,11 @@ for (int block = 0; block < EARLY; ++block) {
 //@ hopper_boxed_tile_end
 #pragma unroll
 for (int strip = 0; strip < STRIPS; ++strip) {
-  const float* own = &sums[strip / (TILE_N / 16)][strip % (TILE_N / 16) * 8];
   if constexpr (DEFER) {
     #pragma unroll
-    for (int i = 0; i < 4; ++i) held[strip].words[i] = pack_pair<${result}>(own[2 * i], own[2 * i + 1]);
+    for (int k = 0; k < 4 * PRODUCTS; ++k)
+      held[k / 4][strip].words[k % 4] =
+          pack_pair<${result}>(sum_at(k / 4, strip, k % 4 * 2), sum_at(k / 4, strip, k % 4 * 2 + 1));
   } else {
     write_strip(strip);
   }
@@ -218,11 +254,13 @@ constexpr int EARLY = 0;
 ${outer}
 #pragma unroll
 for (int i = 0; i < STRIPS * 8; i += ${lanes}) {
-  const int row = top + i / (TILE_N / 2) * 64 + lane / 4 + i / 2 % 2 * 8;
-  const int column = left + i % (TILE_N / 2) / 4 * 8 + lane % 4 * 2 + i % 2;
+  const int row = top + i / (WIDTH / 2) * 64 + lane / 4 + i / 2 % 2 * 8;
+  const int column = left + i % (WIDTH / 2) / 4 * 8 + lane % 4 * 2 + i % 2;
   const int v = column / ${lanes};
-  const float* products = &sums[i / (TILE_N / 2)][i % (TILE_N / 2)];
-  if (row < ${rows} && column < ${columns}) {
+  const float* own = &sums[i / (WIDTH / 2)][i % (WIDTH / 2)];
+  const float* products[] = {own, own + (PRODUCTS - 1) * WIDTH / 2};
+  if (${is_inside} && column < ${columns}) {
+    ${find_pixel}
     ${statements}
   }
 }

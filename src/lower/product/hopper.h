@@ -4,7 +4,7 @@
 
 namespace stoker::lowering {
 
-// Computes a Contract node with wgmma and tensor copies, and the job's stores from its results.
-Stage lower_hopper_product(const Context& context, const Job& job, NodeId product);
+// wgmma on a ring of tensor copies, in resident blocks.
+Stage lower_hopper_product(const Context& context, const Job& job);
 
 }  // namespace stoker::lowering

@@ -1,30 +1,38 @@
 #pragma once
 
-#include <array>
-#include <map>
 #include <optional>
 
-#include "lower/builder.h"
+#include "lower/context.h"
+#include "lower/product/contraction.h"
+#include "lower/product/operand_copies.h"
 
 namespace stoker::lowering {
 
-// Brings contractions into the form of product/operand.h, with operands that tensor copies can read.
+// Brings contractions into the form of product/product.h, and chooses an engine for each.
 class ProductNormalizer {
  public:
-  explicit ProductNormalizer(Builder& builder) : builder_(builder), type_(operand_type_of(builder)) {}
+  ProductNormalizer(Builder& builder, const DeviceInfo& device, const Method& method, ProductTable& table)
+      : builder_(builder), device_(device), method_(method), table_(table), copies_(builder, method, table) {}
 
-  // The operands are views with an axis for each of the node's loops. Nothing if it is no job for tensor
-  // cores.
-  std::optional<NodeId> rewrite(const Node& node, std::array<Node, 2> operands);
+  // A node with the contraction's result. Nothing if it is better done as a reduction.
+  std::optional<NodeId> rewrite(Contraction contraction);
 
  private:
-  static std::optional<DType> operand_type_of(const Builder& builder);
-  NodeId matrices(Node view, const Shape& shape);
-  NodeId narrow(NodeId id);
+  struct Draft;
+
+  std::optional<Draft> draft_of(const Contraction& contraction);
+  bool choose_window(Draft& draft);
+  bool choose_streamed(Draft& draft) const;
+  void choose_matrices(Draft& draft) const;
+  int64_t parts_for(const Draft& draft) const;
+  NodeId add_in_parts(Draft draft, int64_t parts);
+  NodeId add_product(Draft draft);
 
   Builder& builder_;
-  std::optional<DType> type_;
-  std::map<NodeId, NodeId> narrowed_;
+  const DeviceInfo& device_;
+  Method method_;
+  ProductTable& table_;
+  OperandCopies copies_;
 };
 
 }  // namespace stoker::lowering

@@ -1,7 +1,6 @@
 #pragma once
 
-// The operands of a product. In a normal graph a Contract node has the shape [planes, rows, columns], and its
-// arguments have the shapes [planes, rows, terms] and [planes, columns, terms].
+// The operands of a product: their types, and how they lie in memory.
 
 #include <optional>
 
@@ -10,13 +9,29 @@
 
 namespace stoker::lowering {
 
+// Whether a tensor is f64, and so all real arithmetic.
+bool computes_in_f64(const Graph& graph);
+
+// The 16-bit type of all float outputs, if they have one: any intermediate may be rounded to it.
+std::optional<DType> narrow_result_type(const Graph& graph);
+
 // The 16-bit type that the tolerance rule lets a contraction's operands be rounded to, if there is one.
 std::optional<DType> operand_type(const Graph& graph);
 
-// A cast from real to real, which the tracer never makes, marks a tensor that is stored in that type.
+// A cast from real to real, which the tracer never makes, marks a copy of an operand. Unless the ProductTable
+// says otherwise, it is kept in the type above.
 bool is_narrowed(const Graph& graph, const Node& node);
 
-// An operand as matrices with one dense axis, whose lines start on 16 bytes if its elements have 16 bits.
+// The largest of the inputs, tables and collective nodes from which the node is computed element by element.
+std::optional<NodeId> largest_source(const Graph& graph, NodeId id);
+
+// Whether the lines of an operand, and not its terms, lie side by side in its largest source.
+bool lies_across(const Graph& graph, NodeId operand);
+
+// The element [plane, line, term] of an operand.
+Index element_of(const Shape& shape, const Index& line, const Index& term);
+
+// Matrices with one dense axis, whose lines start on 16 bytes.
 struct OperandLayout {
   NodeId source = -1;   // the first node behind any views
   bool across = false;  // the dense axis is that of the rows or columns, not of the terms
@@ -25,6 +40,10 @@ struct OperandLayout {
   Size plane_pitch;
 };
 
-std::optional<OperandLayout> operand_layout(const Graph& graph, NodeId operand, Facts& facts);
+// Of a node of the shape [planes, lines, terms], whose elements have that size in memory.
+std::optional<OperandLayout> operand_layout(const Graph& graph, NodeId operand, Facts& facts, int bytes = 2);
+
+// The same for a view that is not in the graph, taken to have that shape.
+std::optional<OperandLayout> view_layout(const Node& view, const Shape& shape, Facts& facts, int bytes = 2);
 
 }  // namespace stoker::lowering

@@ -9,8 +9,6 @@ namespace {
 
 constexpr std::string_view kMergers = "(PARTS >= 512 ? 128 : PARTS >= 128 ? 32 : 8)";
 
-bool can_overlap(const Context& context) { return context.device.capability() >= 90; }
-
 // For each accumulator, its place in the scratch memory for this `part` and `row`.
 std::vector<std::string> partials(const Reductions& reductions, const Frame& frame) {
   std::vector<std::string> places;

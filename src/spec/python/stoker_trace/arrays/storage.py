@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from bisect import bisect_right
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import islice, pairwise
 
 from ..graph import build, formula
 from ..graph.batching import rolled_concat
@@ -54,7 +55,11 @@ class Storage:
         return self._joined
 
     def read(self, layout: Layout) -> Node:
-        if isinstance(self._content, Patches) and not is_empty(layout.shape):
+        if (
+            isinstance(self._content, Patches)
+            and not is_empty(layout.shape)
+            and not _is_padded(self._content)
+        ):
             placement = place(layout, self._content.shape)
             if placement:
                 box: Box = [(a, b + 1) for a, b in zip(placement.lows, placement.highs, strict=True)]
@@ -153,6 +158,20 @@ def _whole(content: Node | Patches) -> Box:
 
 def _replaced(box: Box, axis: int, span: tuple[Size, Size]) -> Box:
     return [*box[:axis], span, *box[axis + 1 :]]
+
+
+def _data_in(content: Node | Patches) -> Iterator[Node]:
+    if isinstance(content, Patches):
+        for part in content.parts:
+            yield from _data_in(part)
+    elif build.layout_of(content)[0].op != "constant":
+        yield content
+
+
+def _is_padded(content: Patches) -> bool:
+    """One array in a margin of constants. Its slices stay views of the whole, as after np.pad."""
+    data = list(islice(_data_in(content), 2))
+    return len(data) == 1 and 3 * value(element_count(data[0].shape)) > value(element_count(content.shape))
 
 
 def _joined(content: Node | Patches) -> Node:

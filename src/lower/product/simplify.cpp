@@ -1,0 +1,209 @@
+#include "lower/product/simplify.h"
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+
+#include "lower/code/views.h"
+#include "lower/cuts.h"
+#include "lower/product/taps.h"
+
+namespace stoker::lowering {
+namespace {
+
+// A factor or divisor of a contraction's result.
+struct Scale {
+  Op op;
+  Node view;
+};
+
+// Splits each loop, from `first` on, that crosses from one of the axes of the operand's argument to the next.
+void split_at_axes(Contraction& contraction, size_t side, const Shape& axes, int first, Facts& facts) {
+  Size boundary = 1;
+  for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
+    boundary = boundary * *axis;
+    for (int loop = first; loop < std::ssize(contraction.extents()); ++loop) {
+      const Size stride = contraction.operands.at(side).strides[loop];
+      const Size extent = contraction.extents()[loop];
+      if (stride.value() >= boundary.value() || stride.value() * extent.value() <= boundary.value()) continue;
+      const std::optional<Size> run = facts.quotient(boundary, stride);
+      if (const std::optional<Size> runs = run ? facts.quotient(extent, *run) : std::nullopt)
+        contraction.split(loop, *runs, *run);
+    }
+  }
+}
+
+class Simplifier : Builder {
+ public:
+  // `simple` is a copy of the graph, without its nodes.
+  Simplifier(const Graph& old, Graph& simple)
+      : Builder(simple), old_(old), uses_(old.nodes.size()), is_added_(old.nodes.size()) {
+    for (const Tensor& output : old.outputs) ++uses_[output.node];
+    for (const Node& node : old.nodes) {
+      for (const NodeId arg : node.args) {
+        ++uses_[arg];
+        if (node.op == Op::Add && node.shape == old.nodes[arg].shape) is_added_[arg] = true;
+      }
+    }
+  }
+
+  void run() {
+    for (NodeId id = 0; id < std::ssize(old_.nodes); ++id) {
+      Node node = old_.nodes[id];
+      for (NodeId& arg : node.args) arg = renamed_[arg];
+      std::optional<NodeId> simpler;
+      if (node.op == Op::Contract && node.is_real() && !node.left.empty()) simpler = contraction(id, node);
+      if (node.op == Op::Add && node.is_real() && !is_partial_sum(id)) simpler = sum(id);
+      renamed_.push_back(simpler ? *simpler : add(std::move(node)));
+    }
+    rename_tensors(renamed_);
+  }
+
+ private:
+  // Makes the view one of what its argument views, if strides can express that.
+  bool look_through(Node& view, Facts& facts) const {
+    const Node& inner = graph().nodes[view.args[0]];
+    if (inner.op != Op::View) return false;
+    const Index source = source_index(inner, position_in(view), facts);
+    const std::optional<Shape> strides = steps_of(source, view.shape.size());
+    if (!strides) return false;
+    view.args = inner.args;
+    view.size = source.offset();
+    view.strides = *strides;
+    return true;
+  }
+
+  void collapse_views(Contraction& contraction, size_t side) {
+    while (graph().nodes[contraction.operands.at(side).args[0]].op == Op::View) {
+      Contraction finer = contraction;
+      Facts facts = new_facts();
+      Shape axes;
+      for (const ViewAxis& axis : merged_axes(graph().nodes[finer.operands.at(side).args[0]]))
+        axes.push_back(axis.extent);
+      split_at_axes(finer, side, axes, 0, facts);
+      if (!look_through(finer.operands.at(side), facts)) return;
+      contraction = std::move(finer);
+      assume(facts);
+    }
+    // A window's last taps run on into its channels.
+    Facts facts = new_facts();
+    split_at_axes(contraction, side, shape_of(contraction.operands.at(side).args[0]), contraction.rank(),
+                  facts);
+    assume(facts);
+  }
+
+  bool is_input(NodeId id) const {
+    while (graph().nodes[id].op == Op::View || graph().nodes[id].op == Op::Cast)
+      id = graph().nodes[id].args[0];
+    return graph().nodes[id].op == Op::Input;
+  }
+
+  // If the operand is an input times what all its terms share, it becomes that input.
+  std::optional<Scale> take_scale(Contraction& contraction, size_t side) {
+    Node& operand = contraction.operands.at(side);
+    const Node& source = graph().nodes[operand.args[0]];
+    const size_t orders = source.op == Op::Mul ? 2 : source.op == Op::Div ? 1 : 0;
+    for (size_t kept = 0; kept < orders; ++kept) {
+      if (!is_input(source.args[kept]) || shape_of(source.args[kept]).empty()) continue;
+      Node scale = operand;
+      scale.args = {source.args[1 - kept]};
+      Facts facts = new_facts();
+      if (shape_of(scale.args[0]).empty()) {
+        scale.size = 0;
+        scale.strides = Shape(scale.shape.size());
+      } else {
+        look_through(scale, facts);
+      }
+      if (std::ranges::any_of(contraction.term_loops(), [&](int loop) { return scale.strides[loop] != 0; }))
+        continue;
+      assume(facts);
+      scale.shape = contraction.result.shape;
+      scale.strides.resize(scale.shape.size());
+      operand.args = {source.args[kept]};
+      return Scale{source.op, scale};
+    }
+    return std::nullopt;
+  }
+
+  NodeId add_contraction(const Contraction& contraction, const Shape& shape) {
+    Node node = contraction.result;
+    node.args = {add(contraction.operands[0]), add(contraction.operands[1])};
+    node.left.resize(contraction.extents().size());
+    std::iota(node.left.begin(), node.left.end(), 0);
+    node.right = node.left;
+    return reshaped(add(std::move(node)), shape);
+  }
+
+  NodeId reshaped(NodeId id, const Shape& shape) { return shape_of(id) == shape ? id : reshape(id, shape); }
+
+  NodeId contraction(NodeId id, const Node& node) {
+    Contraction contraction = contraction_of(*this, node);
+    std::vector<Scale> scales;
+    for (size_t side = 0; side < 2; ++side) {
+      collapse_views(contraction, side);
+      if (std::optional<Scale> scale = take_scale(contraction, side)) scales.push_back(std::move(*scale));
+      collapse_views(contraction, side);
+    }
+    NodeId result = add_contraction(contraction, node.shape);
+    for (const Scale& scale : scales)
+      result = apply(scale.op, node.type, node.shape, {result, reshaped(add(scale.view), node.shape)});
+    if (scales.empty()) plain_.emplace(id, std::move(contraction));
+    return result;
+  }
+
+  bool is_partial_sum(NodeId id) const {
+    return old_.nodes[id].op == Op::Add && is_added_[id] && uses_[id] == 1;
+  }
+
+  // The old graph's nodes that a tree of additions adds up.
+  std::vector<NodeId> addends_of(NodeId root) const {
+    std::vector<NodeId> addends;
+    for (std::vector<NodeId> pending = old_.nodes[root].args; !pending.empty();) {
+      const NodeId id = pending.back();
+      pending.pop_back();
+      if (is_partial_sum(id))
+        std::ranges::copy(old_.nodes[id].args, back_inserter(pending));
+      else
+        addends.push_back(id);
+    }
+    return addends;
+  }
+
+  // Nothing, unless several of its addends make one contraction.
+  std::optional<NodeId> sum(NodeId root) {
+    std::vector<Contraction> taps;
+    std::vector<NodeId> others;
+    for (const NodeId addend : addends_of(root)) {
+      const auto found = plain_.find(skip_reshapes(old_, addend));
+      if (found != plain_.end() && uses_[found->first] == 1 &&
+          (taps.empty() || differ_in_offsets(taps[0], found->second)))
+        taps.push_back(found->second);
+      else
+        others.push_back(renamed_[addend]);
+    }
+    const std::optional<Contraction> whole = taps.size() > 1 ? sum_of_taps(std::move(taps)) : std::nullopt;
+    if (!whole) return std::nullopt;
+    const Node& node = old_.nodes[root];
+    NodeId total = add_contraction(*whole, node.shape);
+    for (const NodeId other : others) total = apply(Op::Add, node.type, node.shape, {total, other});
+    return total;
+  }
+
+  const Graph& old_;
+  std::vector<int> uses_;
+  std::vector<bool> is_added_;
+  std::vector<NodeId> renamed_;
+  std::map<NodeId, Contraction> plain_;  // the old graph's contractions that have no scale
+};
+
+}  // namespace
+
+Graph simplify_contractions(const Graph& graph) {
+  Graph simple = graph;
+  simple.nodes.clear();
+  Simplifier(graph, simple).run();
+  drop_unused_nodes(simple);
+  return simple;
+}
+
+}  // namespace stoker::lowering
