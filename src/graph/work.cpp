@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "graph/masks.h"
+
 namespace stoker {
 namespace {
 
@@ -53,11 +55,12 @@ Work count_work(const Graph& graph) {
   work.tf32 = graph.allows_tf32 && work.matrix_type == DType::F32;
   for (const Tensor& output : graph.outputs) work.bytes += static_cast<double>(output.bytes());
 
+  const std::vector<double> unmasked = unmasked_shares(graph);
   for (size_t id = 0; id < graph.nodes.size(); ++id) {
     const Node& node = graph.nodes[id];
     const double share = needed[id] / static_cast<double>(node.count());
     if (node.op == Op::Contract) {
-      double products = share;
+      double products = share * unmasked[id];
       for (const Size& loop : contraction_loops(graph, node)) products *= static_cast<double>(loop.value());
       work.matrix_operations += 2 * products;
       if (!node.is_real()) work.matrix_type = DType::I8;

@@ -109,7 +109,7 @@ void Timer::sample(Contender& contender, int round) {
   }
 }
 
-// The floor counts all the work that the spec spells out, and a mask may make part of it needless. So such a
+// The floor counts work that the spec spells out and that algebra or the inputs may make needless. So such a
 // time is believed, but only of a kernel that is right on inputs that nobody has seen.
 void Timer::explain_if_under_floor(const Program& program, Timing& timing) {
   if (timing.median_us >= kShareOfFloor * floor_us_) return;

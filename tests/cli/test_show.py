@@ -31,6 +31,33 @@ def test_json_follows_the_dims_and_the_architecture(stoker):
     assert shown["floor_us"] == pytest.approx(17, rel=0.3)
 
 
+MASKED = """import numpy as np
+
+S = {size}
+i, j = np.arange(S)[:, None], np.arange(S)
+
+def f(q: "bf16[3, S, 64]", k: "bf16[3, S, 64]", v: "bf16[3, S, 64]", mask: "bool[S, S]") -> "bf16[3, S, 64]":
+    s = q @ k.swapaxes(1, 2) / 8
+    s = {scores}
+    p = np.exp(s - s.max(-1, keepdims=True))
+    return p / p.sum(-1, keepdims=True) @ v
+"""
+
+
+@pytest.mark.parametrize(
+    ("size", "scores", "share"),
+    [
+        (4096, "np.where(i >= j, s, -np.inf)", pytest.approx(0.5, abs=0.002)),
+        (64, "np.where(mask, s + (abs(i - j) > 1) * -1e9, -np.inf)", (3 * 64 - 2) / 64**2),
+        (64, "np.where(mask, s, -np.inf) + np.where(i >= j, 0, -1)", 1),
+    ],
+)
+def test_counts_only_the_products_that_a_fixed_mask_leaves(stoker, size, scores, share):
+    stoker.write("masked.py", MASKED.format(size=size, scores=scores))
+    shown = json.loads(stoker("show", "masked.py", "--json").stdout)
+    assert shown["matrix_operations"] / (4 * 3 * size**2 * 64) == share
+
+
 def test_warns_on_standard_error_and_refuses_a_bad_spec(stoker):
     stoker.edit("add.py", "a + b", "a")
     assert stoker("show", "add.py").stderr == "warning: add.py:4: the result does not depend on the input b\n"
