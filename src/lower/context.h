@@ -20,11 +20,15 @@ enum class Residence : uint8_t { Registers, Shared, Cache };
 // The best instructions that matrix products may use.
 enum class Products : uint8_t { Reductions, Ampere, Hopper };
 
+// Which instructions attention may use. With none it is lowered as the products and reductions that it is.
+enum class Attentions : uint8_t { None, Warps, Warpgroups };
+
 // The choices that make one lowering differ from another.
 struct Method {
   Residence residence = Residence::Registers;
   Products products = Products::Reductions;
   ProductChoices choices;
+  Attentions attention = Attentions::None;
   bool vectors = true;
   bool exact = false;  // double precision and no approximate instruction
 };

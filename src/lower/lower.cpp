@@ -4,6 +4,8 @@
 #include <array>
 
 #include "lower/assemble.h"
+#include "lower/attention/attention.h"
+#include "lower/attention/fuse.h"
 #include "lower/normalize.h"
 #include "lower/schedule.h"
 
@@ -43,12 +45,17 @@ std::vector<lowering::Method> methods_for(const Graph& graph, const DeviceInfo& 
 }  // namespace
 
 std::vector<KernelFile> lower(const Graph& graph, const DeviceInfo& device) {
+  std::vector<lowering::Method> methods = methods_for(graph, device);
+  const std::optional<Graph> fused = lowering::fuse_attention(graph);
+  if (fused) methods = lowering::with_attention(methods, device);
+
   std::vector<KernelFile> files;
   bool varies_products = true;
-  for (const lowering::Method& method : methods_for(graph, device)) {
+  for (const lowering::Method& method : methods) {
     const bool uses_products = method.products != lowering::Products::Reductions;
-    if (uses_products && !varies_products) continue;
-    const lowering::NormalGraph normal = lowering::normalize(graph, device, method);
+    if (uses_products && !varies_products && method.attention == methods[0].attention) continue;
+    const lowering::NormalGraph normal =
+        lowering::normalize(method.attention == lowering::Attentions::None ? graph : *fused, device, method);
     if (files.empty()) varies_products = !normal.products.of_node.empty();
     lowering::Context context(normal, device, method);
     KernelFile file = lowering::assemble(context, lowering::schedule(context));

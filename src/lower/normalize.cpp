@@ -8,6 +8,7 @@
 #include <span>
 #include <utility>
 
+#include "lower/attention/form.h"
 #include "lower/builder.h"
 #include "lower/product/normal_product.h"
 #include "lower/product/simplify.h"
@@ -55,6 +56,7 @@ class Normalizer : Builder {
 
  private:
   NodeId rewrite(Node node) {
+    if (part_of(node)) return add(std::move(node));
     switch (node.op) {
       case Op::Contract: return contraction(std::move(node));
       case Op::Reduce: return reduction(std::move(node));

@@ -4,6 +4,8 @@
 #include <optional>
 #include <utility>
 
+#include "lower/attention/attention.h"
+#include "lower/attention/results.h"
 #include "lower/code/body.h"
 #include "lower/cuts.h"
 #include "lower/map/map.h"
@@ -54,13 +56,15 @@ std::optional<NodeId> source_in_place(const Context& context, const Store& store
   for (const Access& access : accesses_of(context, std::vector{store}, element)) {
     const Op op = context.graph.nodes[access.node].op;
     if ((op == Op::Scan || op == Op::Contract) && access.index == element &&
-        context.count_of(access.node) == count && !unfused.contains(access.node))
+        context.count_of(access.node) == count && !unfused.contains(access.node) &&
+        !part_of(context.graph.nodes[access.node]))
       last = std::max(last.value_or(0), access.node);
   }
   return last;
 }
 
 Frame frame_of(const Context& context, const Store& store, const std::set<NodeId>& unfused) {
+  if (std::optional<Frame> frame = attention_frame(context, store, unfused)) return *frame;
   if (const std::optional<NodeId> source = source_in_place(context, store, unfused)) {
     const Node& node = context.graph.nodes[*source];
     Frame frame = node.op == Op::Scan ? scan_frame(node) : Frame{Kind::Product, context.count_of(*source)};
@@ -89,6 +93,7 @@ Stage lower_job(const Context& context, const Job& job) {
     case Kind::Columns: return lower_columns(context, job);
     case Kind::Scan: return lower_scan(context, job, job.frame.source);
     case Kind::Product: return lower_product(context, job);
+    case Kind::Attention: return lower_attention(context, job);
     case Kind::Transpose: return lower_transpose(context, job);
     default: return lower_map(context, job);
   }

@@ -65,14 +65,14 @@ struct Stage {
 // The loops of a stage, over a tensor of shape [rows, length, inner, last]. A reduction or scan runs along
 // `length`, a transpose exchanges `length` and `last`, and a product has `rows` results.
 struct Frame {
-  enum class Kind : uint8_t { Map, Rows, SplitRows, Columns, Scan, Transpose, Product };
+  enum class Kind : uint8_t { Map, Rows, SplitRows, Columns, Scan, Transpose, Product, Attention };
 
   Kind kind = Kind::Map;
   Size rows = 1;
   Size length = 1;
   Size inner = 1;
   Size last = 1;
-  NodeId source = -1;  // the scan or product
+  NodeId source = -1;  // the scan, product or attention
 
   Size count() const { return rows * length * inner * last; }
   bool operator==(const Frame& other) const = default;

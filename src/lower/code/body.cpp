@@ -72,7 +72,9 @@ Value Body::compute(NodeId id, const Index& index) {
           context_.arrays[id].dtype != DType::F32)
         return elementwise(id, index);
       return call("round_to_tf32", DType::F32, {elementwise(id, index)});
-    case Op::Div: return context_.precise[id] ? elementwise(id, index) : quotient(id, index);
+    // An exact quotient of constants is worked out by the compiler.
+    case Op::Div:
+      return context_.precise[id] || node.shape.empty() ? elementwise(id, index) : quotient(id, index);
     default: return elementwise(id, index);
   }
 }
@@ -94,9 +96,9 @@ Value Body::elementwise(NodeId id, const Index& index) {
     const bool constant = context_.graph.nodes[node.args[place]].op == Op::Constant;
     if (args[place].level < level && !constant) args[place] = define("shared", args[place]);
   }
-  const Accuracy accuracy = context_.precise[id]      ? Accuracy::Exact
-                            : context_.narrow_results ? Accuracy::Half
-                                                      : Accuracy::Single;
+  const Accuracy accuracy = context_.precise[id] || node.shape.empty() ? Accuracy::Exact
+                            : context_.narrow_results                  ? Accuracy::Half
+                                                                       : Accuracy::Single;
   return apply(node.op, context_.type_of(id), args, accuracy);
 }
 

@@ -213,5 +213,5 @@ __device__ __forceinline__ void wgmma_wait() {
 template <int COUNT>
 __device__ __forceinline__ void pin_sums(float (&sums)[COUNT]) {
 #pragma unroll
-  for (float& one : sums) asm volatile("" : "+f"(one) :: "memory");
+  for (int i = 0; i < COUNT; ++i) asm volatile("" : "+f"(sums[i]) :: "memory");
 }
