@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <ranges>
 #include <utility>
 #include <vector>
 
@@ -93,8 +94,8 @@ class Filler {
   const Json& find(std::string_view name) const {
     if (name == ".") return *scopes_.back();
     const Json::json_pointer path("/" + replace_all(std::string(name), ".", "/"));
-    for (auto scope = scopes_.rbegin(); scope != scopes_.rend(); ++scope)
-      if ((*scope)->is_object() && (*scope)->contains(path)) return (*scope)->at(path);
+    for (const Json* scope : std::views::reverse(scopes_))
+      if (scope->is_object() && scope->contains(path)) return scope->at(path);
     throw InternalError(fmt::format("a page's template asks for {}, which its data lacks", name));
   }
 
