@@ -36,6 +36,7 @@ install(FILES cmake/package/stoker-config.cmake ${PROJECT_BINARY_DIR}/stoker-con
   DESTINATION ${package})
 
 set(CPACK_GENERATOR TGZ DEB)
+set(CPACK_VERBATIM_VARIABLES ON)
 set(CPACK_PACKAGE_FILE_NAME stoker-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "superoptimizer for CUDA kernels")
 set(CPACK_PACKAGE_CONTACT "The stoker project" CACHE STRING "The .deb's maintainer")
