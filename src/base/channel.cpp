@@ -11,6 +11,7 @@ namespace stoker {
 namespace {
 
 constexpr uint64_t kFrameMark = 0x0172656b6f7473;  // "stoker", then the framing's version
+constexpr size_t kMaxSkippedBytes = 1 << 20;
 constexpr uint64_t kMaxParts = 1 << 16;
 constexpr uint64_t kMaxPartBytes = uint64_t{1} << 32;
 
@@ -80,9 +81,11 @@ bool Channel::send(const Message& message, Instant deadline) {
 }
 
 std::optional<Message> Channel::receive(Instant deadline) {
-  uint64_t word = 0;
+  uint64_t word = std::exchange(last_bytes_, 0);
   const auto read_word = [&] { return read_exactly(&word, sizeof word, deadline); };
-  if (!read_word() || word != kFrameMark || !read_word() || word > kMaxParts) return std::nullopt;
+  if (word != kFrameMark && (!read_word() || word != kFrameMark)) return std::nullopt;
+  skipped_bytes_ = 0;
+  if (!read_word() || word > kMaxParts) return std::nullopt;
   Message message(word);
   for (std::string& part : message) {
     if (!read_word() || word > kMaxPartBytes) return std::nullopt;
@@ -90,6 +93,16 @@ std::optional<Message> Channel::receive(Instant deadline) {
     if (!read_exactly(part.data(), part.size(), deadline)) return std::nullopt;
   }
   return message;
+}
+
+bool Channel::await_frame(Instant deadline) {
+  for (; last_bytes_ != kFrameMark && skipped_bytes_ < kMaxSkippedBytes; ++skipped_bytes_) {
+    if (!wait_until_ready(input_.get(), POLLIN, deadline)) return now() < deadline;
+    uint8_t byte = 0;
+    if (!read_exactly(&byte, 1, deadline)) break;
+    last_bytes_ = last_bytes_ >> 8 | uint64_t{byte} << 56;
+  }
+  return true;
 }
 
 bool Channel::read_exactly(void* data, size_t size, Instant deadline) {

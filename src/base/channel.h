@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
@@ -29,11 +30,17 @@ class Channel {
   // The channel is of no use after that.
   std::optional<Message> receive(Instant deadline = Instant::max());
 
+  // Passes over what is not a frame, such as a login banner. False if the deadline comes first, which does
+  // no harm; true once a frame has begun, or receive is sure to fail.
+  bool await_frame(Instant deadline);
+
  private:
   bool read_exactly(void* data, size_t size, Instant deadline);
 
   Descriptor input_;
   Descriptor output_;
+  uint64_t last_bytes_ = 0;  // that await_frame has read
+  size_t skipped_bytes_ = 0;
 };
 
 // The time left, as poll() takes it: at least 0, and at most a minute so that it fits.

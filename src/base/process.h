@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -25,8 +26,10 @@ struct Exit {
   std::string describe() const;
 };
 
+class ProcessGroup;
+
 // A child that we speak to over its standard input and output. It has a process group of its own, so Ctrl-C
-// reaches only us; the group is killed with this object.
+// reaches only us; the group is killed with this object, and does not outlive this process.
 class ChildProcess {
  public:
   // Throws EnvironmentError if the program cannot be started.
@@ -40,14 +43,17 @@ class ChildProcess {
   // Kills the child if it still runs, and says how it ended.
   Exit stop();
 
-  // The end of what it has written to standard error.
+  // The same, after SIGTERM and until the deadline to act on it.
+  Exit stop_gently(Instant deadline);
+
+  // The end of what it has written to standard error. All of that takes memory until it is forgotten.
   std::string error_output() const;
+  void forget_error_output();
 
  private:
-  pid_t id_ = 0;
-  Exit exit_;
   Channel channel_;
   Descriptor errors_;
+  std::unique_ptr<ProcessGroup> group_;
 };
 
 struct Finished {
@@ -59,8 +65,5 @@ struct Finished {
 
 // Runs a program to its end or to the deadline. Throws EnvironmentError if it cannot be started.
 Finished run_process(const Command& command, std::string_view input, Instant deadline);
-
-// For a child's main(): ends this process when its parent has gone, even if the main thread is stuck.
-void exit_with_parent();
 
 }  // namespace stoker

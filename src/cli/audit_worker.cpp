@@ -68,7 +68,6 @@ class AuditWorkerCommand : public Subcommand {
 
   ExitCode run() override {
     setpriority(PRIO_PROCESS, 0, kNiceness);
-    exit_with_parent();
     Channel channel = Channel::take_standard_streams();
     const std::optional<Message> order = channel.receive();
     if (!order) return ExitCode::CouldNotTell;

@@ -1,7 +1,6 @@
 #include <fmt/core.h>
 
 #include <cstdio>
-#include <cstdlib>
 
 #include "base/text.h"
 #include "cli/commands.h"
@@ -10,16 +9,6 @@
 
 namespace stoker {
 namespace {
-
-// The sign is required: 0.5 could mean a half or half a percent.
-double parse_percentage(const std::string& text) {
-  const std::string digits = text.substr(0, text.find_first_not_of("0123456789."));
-  char* rest = nullptr;
-  const double number = std::strtod(digits.c_str(), &rest);
-  if (digits.empty() || *rest != '\0' || trim(text.substr(digits.size())) != "%")
-    throw UserError(fmt::format("expected a percentage, such as 5%, not '{}'", text));
-  return number / 100;
-}
 
 // A slip such as `--junit *.cu` must not cost a kernel.
 void refuse_to_overwrite_source(const Path& report) {
@@ -35,9 +24,9 @@ class CheckCommand : public Subcommand {
  public:
   Usage usage() override {
     SharedOptions& shared = options_.shared;
-    const Option max_slowdown{
-        "--max-slowdown", "PERCENT", "Fail a tuned file that has become this much slower, such as 5%",
-        Arity::One, [this](const std::string& value) { options_.max_slowdown = parse_percentage(value); }};
+    const Option max_slowdown =
+        percentage_option("--max-slowdown", options_.max_slowdown,
+                          "Fail a tuned file that has become this much slower, such as 5%");
     return {
         .name = "check",
         .summary = "Check kernel files against their specs, on a GPU or the emulator",

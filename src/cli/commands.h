@@ -18,6 +18,7 @@ std::unique_ptr<Subcommand> make_setup_command();
 std::unique_ptr<Subcommand> make_completion_command();
 std::unique_ptr<Subcommand> make_complete_command(const Subcommands& commands);  // in completion.cpp
 std::unique_ptr<Subcommand> make_worker_command();
+std::unique_ptr<Subcommand> make_gpu_worker_command();
 std::unique_ptr<Subcommand> make_compile_worker_command();
 std::unique_ptr<Subcommand> make_audit_worker_command();
 

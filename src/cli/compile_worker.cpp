@@ -9,7 +9,6 @@ class CompileWorkerCommand : public Subcommand {
   Usage usage() override { return {.name = "compile-worker"}; }
 
   ExitCode run() override {
-    exit_with_parent();
     Channel channel = Channel::take_standard_streams();
     serve_compiles(channel);
     return ExitCode::Done;

@@ -35,14 +35,6 @@ void cast_doubt(Verdict& verdict) {
   verdict.reason = Reason::Unsupported;
 }
 
-std::string shell_word(const std::string& word) {
-  const auto is_plain = [](char c) {
-    return is_identifier_char(c) || std::string_view("-+=.,:/%@").find(c) != std::string_view::npos;
-  };
-  return !word.empty() && std::ranges::all_of(word, is_plain) ? word
-                                                              : "'" + replace_all(word, "'", "'\\''") + "'";
-}
-
 // Empty if the tuned file's time and one taken now would be of the same thing.
 std::string obstacle_to_comparing(const Subject& subject, const DeviceInfo& device) {
   const std::optional<Tuning>& tuning = subject.file.tuning;

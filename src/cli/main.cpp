@@ -13,6 +13,7 @@ int main(int argc, char** argv) {
   commands.push_back(make_completion_command());
   commands.push_back(make_complete_command(commands));
   commands.push_back(make_worker_command());
+  commands.push_back(make_gpu_worker_command());
   commands.push_back(make_compile_worker_command());
   commands.push_back(make_audit_worker_command());
   return static_cast<int>(run_command_line(commands, argc, argv));

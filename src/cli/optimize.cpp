@@ -1,7 +1,7 @@
 #include <fmt/core.h>
+#include <sys/resource.h>
 
 #include <algorithm>
-#include <array>
 #include <cstdio>
 #include <cstdlib>
 #include <future>
@@ -10,7 +10,8 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/interrupts.h"
-#include "cli/optimize_job.h"
+#include "cli/optimize_many.h"
+#include "compile/compilers.h"
 #include "report/run_summary.h"
 
 namespace stoker {
@@ -24,140 +25,154 @@ constexpr double kExitSeconds = 0.2;      // kept back from --time
 constexpr double kWindDownSeconds = 0.4;  // kept back from the search
 constexpr double kGraceSeconds = 1;       // for a search that is over to end its children
 
-// "90", "45s", "1.5m", "8h" or "1h30m".
-double parse_duration(const std::string& text) {
-  constexpr std::string_view kUnits = "smhd";
-  constexpr std::array<double, 4> kSeconds{1, 60, 3600, 86400};
-  const auto refuse = [&] {
-    throw UserError(fmt::format("expected a time above zero, such as 45s, 10m or 8h, not '{}'", text));
-  };
-  double seconds = 0;
-  for (size_t at = 0; at < text.size();) {
-    const size_t end = std::min(text.find_first_not_of("0123456789.", at), text.size());
-    const std::string digits = text.substr(at, end - at);
-    char* rest = nullptr;
-    const double number = std::strtod(digits.c_str(), &rest);
-    const size_t unit = end == text.size() ? 0 : kUnits.find(text[end]);
-    if (digits.empty() || *rest != '\0' || unit == std::string_view::npos || (end == text.size() && at > 0))
-      refuse();
-    seconds += number * kSeconds.at(unit);
-    at = end + 1;
-  }
-  if (!(seconds > 0)) refuse();
-  return seconds;
+// Each worker, compiler and run takes four, and the usual limit is 1024.
+void allow_more_files() {
+  constexpr rlim_t kFiles = 8192;
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = std::max(limit.rlim_cur, std::min(kFiles, limit.rlim_max));
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+bool has_ended(const std::future<void>& work) {
+  return work.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+}
+
+void tell(const std::string& text) { std::fputs(printable(text + '\n').c_str(), stderr); }
+
+std::string why_no_kernel(const RunState& state) {
+  if (state.status.ending == Ending::Waiting)
+    return fmt::format(
+        "no kernel has passed yet, and {} requests wait in {}; once replies are there, run the same command "
+        "again",
+        state.status.replies.waiting, state.batch);
+  if (state.status.ending == Ending::Interrupted) return "interrupted before any kernel had passed the check";
+  return "the time was up before any kernel had passed the check; allow more with --time, or choose smaller "
+         "dims "
+         "with --set";
 }
 
 class OptimizeCommand : public Subcommand {
  public:
   Usage usage() override {
-    SharedOptions& shared = options_.shared;
-    const Option time{"--time", "TIME", "End within this time, such as 60s or 8h (45s; 30m with a model)",
-                      Arity::One,
-                      [this](const std::string& value) { options_.seconds = parse_duration(value); }};
-    Usage usage{
-        .name = "optimize",
-        .summary = "Search for the fastest right kernel for a spec, and write it as a tuned file",
-        .options = {text_option("spec", "SPEC", options_.spec, "A spec: file.py or file.py:function"),
-                    text_option("-o,--output", "FILE", options_.output, "The tuned file to write (NAME.cu)"),
-                    text_option("--name", "NAME", options_.name, "The NAME in NAME_launch (the op's)"), time,
-                    positive_option("--candidates", options_.candidates, INT32_MAX,
-                                    "End once the run has tried this many candidates"),
-                    text_option("--run", "DIR", options_.run,
-                                "Keep the run here, or go on with the one that is"),
-                    list_option("--from", "KERNEL", options_.from,
-                                "Start from this kernel file too; may be repeated"),
-                    emit_option(options_.emitted), shared.set_option(), shared.allow_option(),
-                    shared.device_option(), shared.arch_option(), shared.seed_option(), shared.json_option()},
-        .examples = {"stoker optimize rmsnorm.py -o rmsnorm.cu --time 60s",
-                     "stoker optimize mla.py --run runs/mla --time 8h --llm http://localhost:8000/v1 "
-                     "--model qwen3-coder",
-                     "stoker optimize mla.py --batch mla-batch"}};
-    std::ranges::move(model_options(options_.models), std::back_inserter(usage.options));
-    return usage;
+    return {.name = "optimize",
+            .summary = "Search for the fastest right kernel for a spec, and write it as a tuned file",
+            .options = optimize_options(options_),
+            .examples = {"stoker optimize rmsnorm.py -o rmsnorm.cu --time 60s",
+                         "stoker optimize mla.py --run runs/mla --time 8h --llm http://localhost:8000/v1 "
+                         "--model qwen3-coder",
+                         "stoker optimize mla.py --batch mla-batch",
+                         "stoker optimize specs/ -o tuned/ --run runs/ --time 8h --slurm 4"}};
   }
 
-  // The job runs on a thread of its own, so that the time limit and Ctrl-C hold even while it is stuck in a
-  // spec, a compile or a hanging kernel.
+  // The work is done on a thread of its own, so that the time limit and Ctrl-C hold even while it is stuck in
+  // a spec or a compile.
   ExitCode run() override {
     const Instant begin = now();
+    if (has_many_specs(options_)) listed_ = list_specs(options_);
     const std::optional<double> seconds = seconds_allowed();
     const Instant deadline = seconds ? deadline_after(*seconds - kWindDownSeconds) : Instant::max();
+    allow_more_files();
     // All temporary files go into one folder, which can be removed without waiting for their owners.
     std::optional<TemporaryDirectory> temporary(std::in_place);
     setenv("TMPDIR", temporary->path().c_str(), 1);
     const Interrupts interrupts;
-    RunMonitor monitor(begin, seconds);
+    JobBoard board(board_entries(), begin, seconds);
     std::stop_source stop;
-    std::future<void> job = std::async(
-        std::launch::async, [&] { run_optimize_job(options_, deadline, monitor, stop.get_token()); });
+    const WorkerPoolOptions workers{
+        .devices = parse_device_request(options_.shared.device, options_.shared.arch),
+        .commands = worker_commands(options_),
+        .environment = {{"TMPDIR", temporary->path().parent_path().string()}},
+        .note = [&board](const std::string& text) { board.note(text); },
+        .stop = stop.get_token()};
+    std::future<void> work = std::async(std::launch::async, [&] { optimize(workers, deadline, board); });
 
     Instant cutoff = options_.seconds ? deadline_after(*options_.seconds - kExitSeconds) : Instant::max();
-    while (!has_ended(job) && now() < cutoff) {
+    while (!has_ended(work) && now() < cutoff) {
       if (interrupts.wait(kWatchSeconds)) stop.request_stop();
-      if (monitor.refresh().status.finished || stop.stop_requested())
-        cutoff = std::min(cutoff, deadline_after(kGraceSeconds));
+      if (board.refresh() || stop.stop_requested()) cutoff = std::min(cutoff, deadline_after(kGraceSeconds));
     }
 
-    RunState state = monitor.close();
-    if (!state.status.ending)
-      state.status.ending = stop.stop_requested() ? Ending::Interrupted : Ending::Time;
-    if (has_ended(job)) {
-      finish(job, state);
-      return conclude(state);
+    std::vector<JobOutcome> results = board.close();
+    for (JobOutcome& result : results) {
+      std::optional<Ending>& ending = result.state.status.ending;
+      if (!ending) ending = stop.stop_requested() ? Ending::Interrupted : Ending::Time;
+      if (!result.state.best && result.error.empty()) result.error = why_no_kernel(result.state);
+    }
+    if (has_ended(work)) {
+      finish(work, results.front().state);
+      return conclude(results);
     }
     // The output file and the journal are whole at every moment, and our children end when we do.
-    const ExitCode code = conclude(state);
+    const ExitCode code = conclude(results);
     temporary.reset();
     std::_Exit(static_cast<int>(std::fflush(stdout) == 0 ? code : ExitCode::CouldNotTell));
   }
 
  private:
-  static bool has_ended(const std::future<void>& job) {
-    return job.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+  void optimize(const WorkerPoolOptions& pool_options, Instant deadline, JobBoard& board) const {
+    // A GPU takes about as long to start as Python does.
+    auto starting =
+        std::async(std::launch::async, [&] { return std::make_unique<WorkerPool>(pool_options); });
+    std::unique_ptr<const JobPlan> plan = listed_.empty() ? std::make_unique<JobPlan>(options_) : nullptr;
+    const std::unique_ptr<WorkerPool> workers = starting.get();
+    const std::unique_ptr<Compiler> compiler = make_compiler_pool();
+    const Workshop workshop{*workers, *compiler, deadline, pool_options.stop};
+    if (!plan) return optimize_many(listed_, workshop, board);
+
+    OptimizeJob job(std::move(plan), workshop, board.give_turn(0));
+    job.search().explore();
+    job.conclude(deadline);
   }
 
-  static void finish(std::future<void>& job, const RunState& state) {
+  static void finish(std::future<void>& work, const RunState& state) {
     try {
-      job.get();
+      work.get();
+    } catch (const Interrupted&) {
+      return;
     } catch (const std::exception&) {
       if (state.best)
-        std::fputs(printable(fmt::format("{} holds the best kernel so far; --run {} goes on from here\n",
-                                         state.output, state.run))
-                       .c_str(),
-                   stderr);
+        tell(fmt::format("{} holds the best kernel so far; --run {} goes on from here", state.output,
+                         state.run));
       throw;
     }
   }
 
-  std::optional<double> seconds_allowed() const {
-    if (options_.seconds || options_.candidates) return options_.seconds;
-    return options_.models.llm.empty() ? kUsualSeconds : kUsualSecondsWithModel;
+  std::vector<JobBoard::Entry> board_entries() const {
+    if (listed_.empty()) return {{.spec = options_.specs.front()}};
+    std::vector<JobBoard::Entry> entries;
+    for (const ListedSpec& one : listed_)
+      entries.push_back({.spec = one.options.specs.front(), .label = one.label});
+    return entries;
   }
 
-  ExitCode conclude(const RunState& state) const {
-    if (!state.best && state.status.ending == Ending::Waiting) {
-      const std::string text = fmt::format(
-          "no kernel has passed yet, and {} requests wait in {}; once replies are there, run the same "
-          "command again\n",
-          state.status.replies.waiting, state.batch);
-      std::fputs(printable(text).c_str(), stderr);
-      return ExitCode::CouldNotTell;
+  std::optional<double> seconds_allowed() const {
+    if (options_.seconds || options_.candidates || options_.stall_seconds) return options_.seconds;
+    const auto specs = static_cast<double>(std::max<size_t>(1, listed_.size()));
+    return options_.models.llm.empty() ? specs * kUsualSeconds
+                                       : std::max(specs * kUsualSeconds, kUsualSecondsWithModel);
+  }
+
+  ExitCode conclude(const std::vector<JobOutcome>& results) const {
+    const bool json = options_.shared.json;
+    const JobOutcome& first = results.front();
+    if (!listed_.empty()) {
+      std::fputs((json ? jobs_json(results) : jobs_table(results)).c_str(), stdout);
+    } else if (first.state.best) {
+      std::fputs((json ? summary_json(first.state) : summary_text(first.state)).c_str(), stdout);
+    } else {
+      tell(first.state.status.ending == Ending::Waiting ? first.error : "error: " + first.error);
     }
-    if (!state.best) {
-      std::fputs(
-          state.status.ending == Ending::Interrupted
-              ? "error: interrupted before any kernel had passed the check\n"
-              : "error: the time was up before any kernel had passed the check; allow more with --time, "
-                "or choose smaller dims with --set\n",
-          stderr);
-      return ExitCode::CouldNotTell;
-    }
-    std::fputs((options_.shared.json ? summary_json(state) : summary_text(state)).c_str(), stdout);
-    emit_beside(state.output, "", options_.emitted);
-    return ExitCode::Done;
+    for (const JobOutcome& result : results)
+      if (result.state.best) emit_beside(result.state.output, "", options_.emitted);
+    if (std::ranges::any_of(results, &JobOutcome::bad_input)) return ExitCode::BadInput;
+    return std::ranges::all_of(results, [](const JobOutcome& result) { return result.error.empty(); })
+               ? ExitCode::Done
+               : ExitCode::CouldNotTell;
   }
 
   OptimizeOptions options_;
+  std::vector<ListedSpec> listed_;  // empty where it was given one file
 };
 
 }  // namespace

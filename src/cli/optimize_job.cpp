@@ -2,20 +2,13 @@
 
 #include <fmt/core.h>
 
-#include <future>
 #include <random>
 
-#include "base/text.h"
-#include "cli/audit_worker.h"
-#include "cli/device_judge.h"
 #include "cli/optimize_paths.h"
-#include "compile/compilers.h"
 #include "kernel/export.h"
 #include "lower/lower.h"
 #include "report/run_summary.h"
-#include "search/search.h"
-#include "spec/trace.h"
-#include "worker/worker.h"
+#include "search/rota.h"
 
 namespace stoker {
 namespace {
@@ -27,99 +20,124 @@ std::vector<KernelFile> read_kernels(const std::vector<std::string>& paths) {
   return files;
 }
 
-Tuning tuning_of(const OptimizeOptions& options, const Spec& spec, const DeviceInfo& device,
-                 const Path& output) {
-  return {.name = options.name.empty() ? spec.graph.name : options.name,
-          .spec = spec_reference(spec.request.path, spec.request.function, output),
-          .set = spec.request.dims,
+Spec trace_job(const OptimizeOptions& options, bool allow_untraced) {
+  SpecRequest request = parse_spec_argument(options.specs.front());
+  request.dims = options.shared.dims;
+  request.allow_tf32 = options.shared.allow_tf32;
+  request.allow_untraced = allow_untraced;
+  return trace_spec(request);
+}
+
+Tuning tuning_of(const JobPlan& plan, const DeviceInfo& device) {
+  const SpecRequest& request = plan.spec.request;
+  return {.name = plan.name,
+          .spec = spec_reference(request.path, request.function, plan.output),
+          .set = request.dims,
           .arch = device.arch,
           .sm_count = device.sm_count,
           .device = device.name,
-          .allows_tf32 = spec.graph.allows_tf32};
+          .allows_tf32 = plan.spec.graph.allows_tf32};
 }
 
 // A batch must find its run again.
-Path run_folder(const OptimizeOptions& options, const std::string& name, const Path& output) {
+Path run_folder(const JobPlan& plan) {
+  const OptimizeOptions& options = plan.options;
   if (!options.run.empty()) return options.run;
-  return options.models.batch.empty() ? new_run_folder(name, output) : Path(options.models.batch) / "run";
+  if (!options.models.batch.empty()) return Path(options.models.batch) / "run";
+  return new_run_folder(options.is_output_named ? plan.name : plan.output.stem().string(), plan.output);
 }
 
-void introduce(const RunState& state, Listener& listener) {
-  listener.note(fmt::format("{}{} {} {} ({}); the floor is {:.2f} us", state.op,
-                            state.dims.empty() ? "" : " (" + describe_constants(state.dims) + ")",
-                            state.device.emulated ? "on the emulator, for" : "on", state.device.name,
-                            state.device.arch, state.floor_us));
-  if (state.model.empty()) listener.note("no model (see --llm): searching over lowerings and knobs");
+RunSubject subject_of(const Spec& spec) {
+  return {.op = spec.graph.name,
+          .dims = describe_constants(spec.graph.dim_values()),
+          .graph = spec.graph_json,
+          .spec = spec.source};
 }
 
 }  // namespace
 
-void run_optimize_job(const OptimizeOptions& options, Instant deadline, RunMonitor& monitor,
-                      const std::stop_token& stop) {
-  const Models models(options.models);
-  std::vector<KernelFile> starts = read_kernels(options.from);
-  const DeviceRequest device_request = parse_device_request(options.shared.device, options.shared.arch);
-  if (device_request.indices.size() > 1) throw UserError("--device: optimize uses one GPU; name only one");
-
-  // A GPU takes about as long to start as Python does.
-  auto workers = std::async(std::launch::async, start_workers, device_request);
-  SpecRequest spec_request = parse_spec_argument(options.spec);
-  spec_request.dims = options.shared.dims;
-  spec_request.allow_tf32 = options.shared.allow_tf32;
-  spec_request.allow_untraced = !models.names().empty() || !starts.empty();
-  const Spec spec = trace_spec(spec_request);
-  const Graph& graph = spec.graph;
-  for (const std::string& warning : spec.warnings) monitor.note("warning: " + warning);
-  if (graph.untraced) monitor.note(describe_untraced(graph));
-
-  const std::string name = options.name.empty() ? graph.name : options.name;
+JobPlan::JobPlan(OptimizeOptions given)
+    : options(std::move(given)),
+      models(options.models),
+      starts(read_kernels(options.from)),
+      spec(trace_job(options, !models.names().empty() || !starts.empty())),
+      name(options.name.empty() ? spec.graph.name : options.name) {
   check_export_name(name);
-  const Path output = choose_output(options.output, name, spec.request.path, starts);
+  output = choose_output(options, name, spec.request.path, starts);
   require_room_to_emit(options.emitted, output);
-  const Worker worker = workers.get().front();
-  const std::unique_ptr<Evaluator> evaluator = worker.evaluator(spec.graph_json);
-  const DeviceInfo& device = evaluator->device();
-  const std::unique_ptr<Compiler> compiler = make_compiler_pool();
-  if (!graph.untraced)
-    for (KernelFile& file : lower(graph, device)) starts.push_back(std::move(file));
+}
 
-  const Path run = run_folder(options, name, output);
-  Journal journal(run, {.op = graph.name,
-                        .dims = describe_constants(graph.dim_values()),
-                        .graph = spec.graph_json,
-                        .spec = spec.source});
+OptimizeJob::OptimizeJob(std::unique_ptr<const JobPlan> plan, const Workshop& workshop, RunMonitor& monitor)
+    : plan_(std::move(plan)),
+      monitor_(monitor),
+      run_(run_folder(*plan_)),
+      journal_(run_, subject_of(plan_->spec)),
+      cards_(plan_->spec, workshop.workers, workshop.compiler),
+      floor_us_(floor_us(count_work(plan_->spec.graph), cards_.device())),
+      auditor_(plan_->spec, cards_.device()),
+      setup_(make_setup(workshop.compiler)),
+      search_(setup_, make_budget(workshop.deadline), workshop.stop) {
+  const DeviceInfo& device = cards_.device();
+  journal_.begin_command({.device = fmt::format("{} ({})", device.name, device.arch),
+                          .measured = !device.emulated,
+                          .floor_us = floor_us_,
+                          .output = plan_->output.string()});
+  introduce();
+}
 
+double OptimizeJob::need() const { return need_of(search_.best_us(), floor_us_); }
+
+void OptimizeJob::conclude(Instant deadline) {
+  search_.conclude(deadline);
+  journal_.end_command(ending_name(monitor_.refresh()));
+}
+
+SearchSetup OptimizeJob::make_setup(Compiler& compiler) {
+  const Graph& graph = plan_->spec.graph;
+  const DeviceInfo& device = cards_.device();
+  std::vector<KernelFile> starts = plan_->starts;
+  if (!graph.untraced) std::ranges::move(lower(graph, device), std::back_inserter(starts));
+  const std::optional<uint64_t>& seed = plan_->options.shared.seed;
+  return {.graph = graph,
+          .compiler = compiler,
+          .cards = cards_,
+          .journal = journal_,
+          .listener = monitor_,
+          .starts = std::move(starts),
+          .model = plan_->models.setup(plan_->spec.source, graph, device),
+          .auditor = !device.emulated && find_emulator() ? &auditor_ : nullptr,
+          .seed = seed ? *seed : std::random_device()()};
+}
+
+SearchBudget OptimizeJob::make_budget(Instant deadline) const {
+  const OptimizeOptions& options = plan_->options;
+  SearchBudget budget{.deadline = deadline};
+  if (options.candidates) budget.candidates = *options.candidates;
+  if (options.stop_within) budget.good_enough_us = (1 + *options.stop_within) * floor_us_;
+  if (options.stall_seconds) budget.stall_seconds = *options.stall_seconds;
+  return budget;
+}
+
+void OptimizeJob::introduce() {
+  const Graph& graph = plan_->spec.graph;
   const RunState state{.op = graph.name,
                        .dims = graph.dim_values(),
                        .traced = !graph.untraced,
-                       .device = device,
-                       .floor_us = floor_us(count_work(graph), device),
-                       .output = output.string(),
-                       .run = run.string(),
-                       .model = models.names(),
-                       .batch = options.models.batch,
-                       .seed = options.shared.seed ? *options.shared.seed : std::random_device()()};
-  journal.begin_command({.device = fmt::format("{} ({})", device.name, device.arch),
-                         .measured = !device.emulated,
-                         .floor_us = state.floor_us,
-                         .output = state.output});
-  introduce(state, monitor);
-  monitor.start(state, {.graph = graph, .tuning = tuning_of(options, spec, device, output)});
-
-  DeviceJudge judge(spec, worker, *evaluator, *compiler);
-  ProcessAuditor auditor(spec, device);
-  const SearchSetup setup{.graph = graph,
-                          .compiler = *compiler,
-                          .judge = judge,
-                          .evaluator = *evaluator,
-                          .journal = journal,
-                          .listener = monitor,
-                          .starts = std::move(starts),
-                          .model = models.setup(spec.source, graph, device),
-                          .auditor = !device.emulated && find_emulator() ? &auditor : nullptr,
-                          .seed = state.seed};
-  search(setup, {.deadline = deadline, .candidates = options.candidates.value_or(INT64_MAX)}, stop);
-  journal.end_command(ending_name(monitor.refresh()));
+                       .device = cards_.device(),
+                       .floor_us = floor_us_,
+                       .output = plan_->output.string(),
+                       .run = run_.string(),
+                       .model = plan_->models.names(),
+                       .batch = plan_->options.models.batch,
+                       .seed = setup_.seed};
+  for (const std::string& warning : plan_->spec.warnings) monitor_.note("warning: " + warning);
+  if (graph.untraced) monitor_.note(describe_untraced(graph));
+  monitor_.note(fmt::format("{}{} {} {} ({}); the floor is {:.2f} us", state.op,
+                            state.dims.empty() ? "" : " (" + describe_constants(state.dims) + ")",
+                            state.device.emulated ? "on the emulator, for" : "on", state.device.name,
+                            state.device.arch, state.floor_us));
+  if (state.model.empty()) monitor_.note("no model (see --llm): searching over lowerings and knobs");
+  monitor_.start(state, {.graph = graph, .tuning = tuning_of(*plan_, state.device)});
 }
 
 }  // namespace stoker

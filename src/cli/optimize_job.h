@@ -1,34 +1,64 @@
 #pragma once
 
-#include <cstdint>
-#include <optional>
+#include <memory>
 #include <stop_token>
-#include <string>
-#include <vector>
 
-#include "cli/emitted_files.h"
-#include "cli/optimize_models.h"
+#include "cli/audit_worker.h"
+#include "cli/optimize_options.h"
+#include "cli/pool_cards.h"
 #include "cli/run_monitor.h"
-#include "cli/shared_options.h"
+#include "search/search.h"
 
 namespace stoker {
 
-// The arguments of `stoker optimize`. A string that was not given is empty.
-struct OptimizeOptions {
-  std::string spec;
-  std::string output;
+// All that can be known of a spec's job with no device. Making one traces the spec.
+struct JobPlan {
+  explicit JobPlan(OptimizeOptions given);  // with one spec
+
+  OptimizeOptions options;
+  Models models;
+  std::vector<KernelFile> starts;
+  Spec spec;
   std::string name;
-  std::string run;
-  std::vector<std::string> from;
-  std::optional<double> seconds;
-  std::optional<int64_t> candidates;
-  EmittedKinds emitted;
-  ModelOptions models;
-  SharedOptions shared;
+  Path output;
 };
 
-// Traces the spec, takes hold of the device and searches, aiming to end by the deadline.
-void run_optimize_job(const OptimizeOptions& options, Instant deadline, RunMonitor& monitor,
-                      const std::stop_token& stop);
+// What the jobs of one command share.
+struct Workshop {
+  WorkerPool& workers;
+  Compiler& compiler;
+  Instant deadline;
+  std::stop_token stop;
+};
+
+// One spec's run and its search.
+class OptimizeJob {
+ public:
+  // Opens the run, and then waits for the first worker. The workshop and the monitor must outlive it.
+  OptimizeJob(std::unique_ptr<const JobPlan> plan, const Workshop& workshop, RunMonitor& monitor);
+
+  Search& search() { return search_; }
+
+  // Its claim on the workers, beside other jobs.
+  double need() const;
+
+  // Concludes the search, and closes the run's record of this command.
+  void conclude(Instant deadline);
+
+ private:
+  SearchSetup make_setup(Compiler& compiler);
+  SearchBudget make_budget(Instant deadline) const;
+  void introduce();
+
+  std::unique_ptr<const JobPlan> plan_;
+  RunMonitor& monitor_;
+  Path run_;
+  Journal journal_;
+  PoolCards cards_;
+  double floor_us_;
+  ProcessAuditor auditor_;
+  SearchSetup setup_;
+  Search search_;
+};
 
 }  // namespace stoker

@@ -41,9 +41,9 @@ std::string obstacle_to(const Path& path) {
 
 }  // namespace
 
-Path choose_output(const std::string& given, const std::string& name, const Path& spec,
+Path choose_output(const OptimizeOptions& options, const std::string& name, const Path& spec,
                    const std::vector<KernelFile>& from) {
-  Path output = given.empty() ? name + ".cu" : given;
+  Path output = options.output.empty() ? name + ".cu" : options.output;
   const auto refuse = [&](const std::string& cause) {
     throw UserError(fmt::format("{}: cannot write the result here: {}; name another file with -o",
                                 output.string(), cause));
@@ -52,8 +52,8 @@ Path choose_output(const std::string& given, const std::string& name, const Path
   if (is_same_file(output, spec)) refuse("it is the spec");
   for (const KernelFile& file : from)
     if (!file.tuning && is_same_file(output, file.origin)) refuse("it is the source of --from");
-  if (given.empty() && is_there(output) && !is_tuned_file(output))
-    refuse("it exists, and is not a tuned file");
+  const bool is_named = !options.output.empty() && options.is_output_named;
+  if (!is_named && is_there(output) && !is_tuned_file(output)) refuse("it exists, and is not a tuned file");
   return output;
 }
 

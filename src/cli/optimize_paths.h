@@ -6,13 +6,14 @@
 #include <vector>
 
 #include "base/files.h"
+#include "cli/optimize_options.h"
 #include "kernel/kernel_file.h"
 
 namespace stoker {
 
-// `given`, or NAME.cu if that is empty. Throws UserError if the file cannot be written, or if writing it
-// would destroy a source: the spec, a kernel of --from, or an unnamed file that is not a tuned one.
-Path choose_output(const std::string& given, const std::string& name, const Path& spec,
+// That of -o, or else NAME.cu. Throws UserError if the file cannot be written, or if writing it would destroy
+// a source: the spec, a kernel of --from, or an unnamed file that is not a tuned one.
+Path choose_output(const OptimizeOptions& options, const std::string& name, const Path& spec,
                    const std::vector<KernelFile>& from);
 
 // A folder for a run that the user has not named: in the cache, or failing that beside the output.

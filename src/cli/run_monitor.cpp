@@ -14,13 +14,14 @@ constexpr double kMemorySampleSeconds = 2;
 
 }  // namespace
 
-RunMonitor::RunMonitor(Instant begin, std::optional<double> seconds_allowed)
-    : begin_(begin), seconds_allowed_(seconds_allowed), progress_(STDERR_FILENO) {}
+RunMonitor::RunMonitor(std::string label, Instant begin, std::optional<double> seconds_allowed)
+    : label_(std::move(label)), begin_(begin), seconds_allowed_(seconds_allowed), progress_(STDERR_FILENO) {}
 
 void RunMonitor::start(RunState state, OutputFile output) {
   const std::scoped_lock lock(mutex_);
   if (closed_) return;
   state_ = std::move(state);
+  state_.label = label_;
   state_.seconds_allowed = seconds_allowed_;
   output_ = std::move(output);
   replaced_ = try_read_file(state_.output);
@@ -42,9 +43,9 @@ void RunMonitor::publish(const Winner& winner) {
   for (const Knob& knob : winner.file.plan.knobs) best.knobs[knob.name] = knob.value;
   if (state_.first_kernel_seconds == 0) state_.first_kernel_seconds = seconds_since(begin_);
   if (!state_.best || state_.best->origin != best.origin || state_.best->knobs != best.knobs)
-    progress_.note(fmt::format("[{}] {}: {} {}", format_duration(seconds_since(begin_)),
-                               format_kernel_time(best.time_us, state_.device), best.origin,
-                               describe_constants(best.knobs)));
+    progress_.note(labelled(fmt::format("[{}] {}: {} {}", format_duration(seconds_since(begin_)),
+                                        format_kernel_time(best.time_us, state_.device), best.origin,
+                                        describe_constants(best.knobs))));
   state_.best = std::move(best);
 }
 
@@ -63,9 +64,22 @@ void RunMonitor::update(const SearchStatus& status) {
   if (status.finished) measure_memory();  // while the children are still there
 }
 
-void RunMonitor::note(const std::string& text) {
+void RunMonitor::note(const std::string& text) { pass_on(labelled(text)); }
+
+void RunMonitor::pass_on(const std::string& text) {
   const std::scoped_lock lock(mutex_);
   if (!closed_) progress_.note(text);
+}
+
+void RunMonitor::pause() {
+  const std::scoped_lock lock(mutex_);
+  progress_.clear();
+  pause_begin_ = now();
+}
+
+void RunMonitor::resume() {
+  const std::scoped_lock lock(mutex_);
+  if (output_) search_begin_ += now() - pause_begin_;
 }
 
 RunState RunMonitor::refresh() {
@@ -76,6 +90,11 @@ RunState RunMonitor::refresh() {
   return state_;
 }
 
+bool RunMonitor::is_finished() {
+  const std::scoped_lock lock(mutex_);
+  return state_.status.finished;
+}
+
 RunState RunMonitor::close() {
   const std::scoped_lock lock(mutex_);
   closed_ = true;
@@ -83,6 +102,10 @@ RunState RunMonitor::close() {
   progress_.clear();
   state_.seconds = seconds_since(begin_);
   return state_;
+}
+
+std::string RunMonitor::labelled(const std::string& text) const {
+  return label_.empty() ? text : label_ + ": " + text;
 }
 
 void RunMonitor::measure_memory() {

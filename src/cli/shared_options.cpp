@@ -49,7 +49,7 @@ Option SharedOptions::allow_option() {
 Option SharedOptions::device_option() {
   return suggesting({"auto", "cpu", "cuda"},
                     text_option("--device", "DEVICE", device,
-                                "auto (a GPU if there is one), cpu (the emulator), cuda, or cuda:I"));
+                                "auto (a GPU if there is one), cpu (the emulator), cuda, or cuda:I,J"));
 }
 
 Option SharedOptions::arch_option() {

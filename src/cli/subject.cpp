@@ -24,19 +24,7 @@ bool is_other_cuda(const Path& path) {
 }
 
 std::vector<std::string> kernel_files_under(const Path& folder) {
-  std::vector<std::string> files;
-  try {
-    for (fs::recursive_directory_iterator it(folder); it != fs::recursive_directory_iterator(); ++it) {
-      if (it->path().filename().string().starts_with('.'))
-        it.disable_recursion_pending();
-      else if (it->path().extension() == ".cu" && !it->is_directory())
-        files.push_back(it->path().string());
-    }
-  } catch (const fs::filesystem_error& error) {
-    throw UserError(
-        fmt::format("{}: cannot list all that is in it: {}", folder.string(), error.code().message()));
-  }
-  std::ranges::sort(files);
+  std::vector<std::string> files = files_under(folder, ".cu");
   std::erase_if(files, [](const std::string& file) {
     if (!is_other_cuda(file)) return false;
     std::fputs(printable(fmt::format("note: {} has no plan, and is passed over\n", file)).c_str(), stderr);
@@ -89,6 +77,23 @@ std::optional<Verdict> find_outdated(std::string_view text, const KernelFile& fi
 }
 
 }  // namespace
+
+std::vector<std::string> files_under(const Path& folder, std::string_view extension) {
+  std::vector<std::string> files;
+  try {
+    for (fs::recursive_directory_iterator it(folder); it != fs::recursive_directory_iterator(); ++it) {
+      if (it->path().filename().string().starts_with('.'))
+        it.disable_recursion_pending();
+      else if (it->path().extension() == extension && !it->is_directory())
+        files.push_back(it->path().string());
+    }
+  } catch (const fs::filesystem_error& error) {
+    throw UserError(
+        fmt::format("{}: cannot list all that is in it: {}", folder.string(), error.code().message()));
+  }
+  std::ranges::sort(files);
+  return files;
+}
 
 std::vector<std::string> find_kernel_files(const std::vector<std::string>& arguments) {
   std::vector<std::string> files;

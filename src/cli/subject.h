@@ -12,6 +12,9 @@
 
 namespace stoker {
 
+// In the order of their paths, outside hidden folders. Throws UserError if a folder cannot be listed.
+std::vector<std::string> files_under(const Path& folder, std::string_view extension);
+
 // Files as they are named, and for a folder, the kernel files under it in the order of their paths. Throws
 // UserError for a folder that has none.
 std::vector<std::string> find_kernel_files(const std::vector<std::string>& arguments);

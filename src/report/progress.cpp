@@ -39,6 +39,7 @@ std::string progress_line(const RunState& state) {
   if (state.best)
     line = fmt::format("best {}, floor {:.0f}%", format_kernel_time(state.best->time_us, state.device),
                        100 * state.floor_us / state.best->time_us);
+  if (!state.label.empty()) line.insert(0, printable(state.label) + ": ");
   line += fmt::format(" | {} tried, {:.1f}/s", state.status.counts.candidates, state.candidates_per_second());
   if (!state.model.empty()) line += fmt::format(" | {} replies", state.status.replies.replies);
   if (state.status.ending) return line + " | play-off";

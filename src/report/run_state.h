@@ -20,6 +20,7 @@ struct BestKernel {
 
 // All that the user is told of one `stoker optimize`, at one moment. Seconds count from the command's start.
 struct RunState {
+  std::string label;  // opens each line of progress, where a command has several specs
   std::string op;
   Constants dims;
   bool traced = true;  // false where the spec's own function is the reference

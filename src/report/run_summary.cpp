@@ -18,11 +18,13 @@ struct EndingWords {
 };
 
 // Indexed by Ending.
-constexpr std::array<EndingWords, 5> kEndings{{{"time", "the time was up"},
+constexpr std::array<EndingWords, 7> kEndings{{{"time", "the time was up"},
                                                {"candidates", "the limit on candidates was reached"},
                                                {"exhausted", "nothing promising was left to try"},
                                                {"interrupted", "interrupted"},
-                                               {"waiting", "only replies were left to wait for"}}};
+                                               {"waiting", "only replies were left to wait for"},
+                                               {"floor", "it was near enough to the floor"},
+                                               {"stalled", "it had stalled"}}};
 
 // The floor is soft by a few per cent, and more where the outputs fit in L2.
 constexpr double kSuspectShareOfFloor = 0.7;
@@ -119,36 +121,37 @@ std::string summary_text(const RunState& state) {
   return printable(text);
 }
 
-std::string summary_json(const RunState& state) {
+Json summary_fields(const RunState& state) {
   const BestKernel& best = state.best.value();
   const Counts& counts = state.status.counts;
-  const Json summary{{"output", state.output},
-                     {"op", state.op},
-                     {"dims", state.dims},
-                     {"device", state.device.name},
-                     {"arch", state.device.arch},
-                     {"measured", !state.device.emulated},
-                     {"start_us", rounded(best.start_us)},
-                     {"best_us", rounded(best.time_us)},
-                     {"floor_us", rounded(state.floor_us)},
-                     {"origin", best.origin},
-                     {"knobs", best.knobs},
-                     {"checked", best.checked},
-                     {"reference", state.traced ? "graph" : "function"},
-                     {"candidates", counts.candidates},
-                     {"resumed", state.status.resumed},
-                     {"duplicates", counts.duplicates},
-                     {"verdicts", verdicts_json(counts)},
-                     {"moves", moves_json(counts)},
-                     {"model", model_json(state)},
-                     {"ending", ending_words(state).name},
-                     {"seconds", rounded(state.seconds)},
-                     {"first_kernel_seconds", rounded(state.first_kernel_seconds)},
-                     {"candidates_per_second", rounded(state.candidates_per_second())},
-                     {"peak_memory_bytes", state.peak_memory_bytes},
-                     {"seed", state.seed},
-                     {"run", state.run}};
-  return dump_json(summary, 2) + '\n';
+  return {{"output", state.output},
+          {"op", state.op},
+          {"dims", state.dims},
+          {"device", state.device.name},
+          {"arch", state.device.arch},
+          {"measured", !state.device.emulated},
+          {"start_us", rounded(best.start_us)},
+          {"best_us", rounded(best.time_us)},
+          {"floor_us", rounded(state.floor_us)},
+          {"origin", best.origin},
+          {"knobs", best.knobs},
+          {"checked", best.checked},
+          {"reference", state.traced ? "graph" : "function"},
+          {"candidates", counts.candidates},
+          {"resumed", state.status.resumed},
+          {"duplicates", counts.duplicates},
+          {"verdicts", verdicts_json(counts)},
+          {"moves", moves_json(counts)},
+          {"model", model_json(state)},
+          {"ending", ending_words(state).name},
+          {"seconds", rounded(state.seconds)},
+          {"first_kernel_seconds", rounded(state.first_kernel_seconds)},
+          {"candidates_per_second", rounded(state.candidates_per_second())},
+          {"peak_memory_bytes", state.peak_memory_bytes},
+          {"seed", state.seed},
+          {"run", state.run}};
 }
+
+std::string summary_json(const RunState& state) { return dump_json(summary_fields(state), 2) + '\n'; }
 
 }  // namespace stoker

@@ -58,6 +58,11 @@ Candidate* Design::opening() const {
 
 bool Design::is_discredited() const { return refutations >= kRefutationsToDiscredit; }
 
+void Design::release_caches() {
+  space.release_cache();
+  cost_model.release_weights();
+}
+
 Catalog::Catalog(Journal& journal, const Graph& graph, DeviceInfo device)
     : journal_(journal), graph_(graph), device_(std::move(device)) {
   load_candidates(load_designs());
@@ -101,6 +106,7 @@ void Catalog::finish(Candidate& candidate, const Screening& screening) {
                          .move = std::string(move_name(candidate.move)),
                          .parent = candidate.parent,
                          .device = device_key(),
+                         .card = screening.card,
                          .fingerprint = screening.fingerprint};
   if (const auto found = originals_.find(screening.fingerprint); found != originals_.end()) {
     record.twin = found->second->id;
@@ -207,6 +213,7 @@ void Catalog::load_candidates(const std::map<RowId, Design*>& designs) {
     const std::optional<Setting> setting = design.space.from_named(record.knobs);
     if (!setting) continue;
     if (record.device == device) {
+      if (!record.card.empty()) earlier_cards_.insert(record.card);
       enter(create(design, *setting, parse_move(record.move), record.parent), record);
     } else if (record.failure.empty()) {
       const std::pair result(record.time_us, *setting);

@@ -3,6 +3,7 @@
 #include <deque>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -71,6 +72,9 @@ struct Design {
 
   // Whether so many of its candidates fooled the screen that the rest are not worth a full check.
   bool is_discredited() const;
+
+  // Frees what only serves to tune it further. It is worked out again if need be.
+  void release_caches();
 };
 
 struct Failure {
@@ -81,6 +85,7 @@ struct Failure {
 // What the screen made of a candidate.
 struct Screening {
   std::string fingerprint;  // empty if it did not compile
+  std::string card;         // that ran it
   std::optional<Failure> failure;
   double time_us = 0;
 };
@@ -125,6 +130,9 @@ class Catalog {
   std::vector<Candidate*> contenders(size_t count) const;
   Candidate* fastest() const;
 
+  // Those that screened the candidates of earlier commands.
+  const std::set<std::string>& earlier_cards() const { return earlier_cards_; }
+
   Candidate* find(RowId id) const;
   Design* find_design(RowId id);
   std::deque<Design>& designs() { return designs_; }
@@ -154,6 +162,7 @@ class Catalog {
   std::unordered_map<RowId, Candidate*> candidates_by_id_;
   std::unordered_map<std::string, Candidate*> originals_;  // by fingerprint
   std::map<Rank, Candidate*> ranking_;                     // those that passed and have no twin
+  std::set<std::string> earlier_cards_;
   Counts counts_;
 };
 

@@ -67,6 +67,11 @@ std::optional<Setting> CostModel::guess(const KnobSpace& space,
   });
 }
 
+void CostModel::release_weights() {
+  weights_ = std::vector<float>();
+  unlearnt_ = samples_.size();
+}
+
 // The target is the square of the speed, with the fastest as 1: that spends the fit on the good settings,
 // and gives a failure a value.
 void CostModel::train(Random& random) {

@@ -21,6 +21,9 @@ class CostModel {
   std::optional<Setting> guess(const KnobSpace& space, const std::function<bool(const Setting&)>& known,
                                Random& random);
 
+  // The next guess learns them again.
+  void release_weights();
+
  private:
   struct Sample {
     Setting setting;

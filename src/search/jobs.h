@@ -16,10 +16,8 @@ namespace stoker {
 template <class Result>
 class Jobs {
  public:
-  explicit Jobs(int threads) {
-    for (int i = 0; i < threads; ++i)
-      threads_.emplace_back([this](const std::stop_token& stop) { work(stop); });
-  }
+  // They start as they are needed.
+  explicit Jobs(int threads) : most_threads_(threads) {}
   ~Jobs() { cancel(); }
   Jobs(const Jobs&) = delete;
   Jobs& operator=(const Jobs&) = delete;
@@ -29,6 +27,8 @@ class Jobs {
   void submit(Job job) {
     const std::scoped_lock lock(mutex_);
     waiting_.emplace_back(std::move(job));
+    if (++unfinished_ > threads_.size() && threads_.size() < most_threads_)
+      threads_.emplace_back([this] { work(stop_.get_token()); });
     submitted_.notify_one();
   }
 
@@ -43,9 +43,7 @@ class Jobs {
   }
 
   // Starts no more jobs, and asks those that run to stop. Does not wait for them.
-  void cancel() {
-    for (std::jthread& thread : threads_) thread.request_stop();
-  }
+  void cancel() { stop_.request_stop(); }
 
  private:
   using Task = std::packaged_task<Result(std::stop_token)>;
@@ -58,11 +56,15 @@ class Jobs {
       lock.unlock();
       task(stop);
       lock.lock();
+      --unfinished_;
       results_.push_back(task.get_future());
       finished_.notify_one();
     }
   }
 
+  size_t most_threads_;
+  size_t unfinished_ = 0;
+  std::stop_source stop_;
   std::mutex mutex_;
   std::condition_variable_any submitted_;
   std::condition_variable finished_;

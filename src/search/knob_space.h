@@ -48,6 +48,8 @@ class KnobSpace {
   // A valid setting that is not `known`; nothing once there is none. What is known must stay known.
   std::optional<Setting> find_unknown(const std::function<bool(const Setting&)>& known, Random& random);
 
+  void release_cache() { validity_.clear(); }
+
  private:
   bool meets_conditions(const Setting& setting) const;
   std::vector<double> weights_along(size_t knob, Setting from) const;

@@ -20,7 +20,7 @@ struct Winner {
 };
 
 // The names are part of `optimize --json`.
-enum class Ending : uint8_t { Time, Candidates, Exhausted, Interrupted, Waiting };
+enum class Ending : uint8_t { Time, Candidates, Exhausted, Interrupted, Waiting, Floor, Stalled };
 
 struct SearchStatus {
   Counts counts;                 // over the whole run

@@ -27,11 +27,6 @@ constexpr double kSmallestFinalGain = 0.001;  // less is not worth a full check
 
 constexpr double kAuditPollSeconds = 0.02;
 
-const char* outcome_name(Outcome outcome) {
-  if (outcome == Outcome::Unknown) return "unknown";
-  return outcome == Outcome::Pass ? "pass" : "fail";
-}
-
 void sort_by_time(std::vector<Candidate*>& candidates) {
   std::ranges::stable_sort(candidates, {}, [](const Candidate* candidate) { return candidate->time_us; });
 }
@@ -40,16 +35,9 @@ bool has_time(Instant deadline, double seconds) { return deadline_after(seconds)
 
 }  // namespace
 
-Referee::Referee(const SearchSetup& setup, Catalog& catalog, const Builder& builder)
-    : catalog_(catalog),
-      journal_(setup.journal),
-      builder_(builder),
-      judge_(setup.judge),
-      evaluator_(setup.evaluator),
-      listener_(setup.listener),
-      auditor_(setup.auditor),
-      seed_(setup.seed) {
-  for (const RowId id : journal_.champions()) {
+Referee::Referee(const SearchSetup& setup, Catalog& catalog, const Builder& builder, CardScales& scales)
+    : setup_(setup), catalog_(catalog), builder_(builder), scales_(scales), audits_(setup, catalog) {
+  for (const RowId id : setup.journal.champions()) {
     Candidate* candidate = catalog.find(id);
     if (candidate == nullptr || !candidate->passed()) continue;
     if (start_ == nullptr) start_ = candidate;
@@ -67,20 +55,21 @@ bool Referee::verify(Candidate& candidate) {
     return false;
   }
 
-  // A seed is never used twice in a run, so the search cannot select for kernels that suit one.
-  const uint64_t seed = seed_ + static_cast<uint64_t>(journal_.check_count());
-  const Instant begin = now();
-  const Verdict verdict = judge_.judge(candidate.file(), *build.program, Depth::Full, seed);
-  journal_.add(CheckRecord{.candidate = candidate.id,
-                           .judge = evaluator_.device().emulated ? "emulator" : "device",
-                           .seed = seed,
-                           .outcome = outcome_name(verdict.outcome),
-                           .detail = verdict.detail});
+  const uint64_t seed = fresh_seed(setup_);
+  Verdict verdict;
+  setup_.cards.use(
+      [&](const Card& card) {
+        const Instant begin = now();
+        verdict = card.judge.judge(candidate.file(), *build.program, Depth::Full, seed);
+        if (verdict.passed()) check_seconds_ = seconds_since(begin);
+      },
+      {});
+  setup_.journal.add(
+      check_record(candidate, setup_.cards.device().emulated ? "emulator" : "device", seed, verdict));
   if (!verdict.passed()) {
     refute(candidate, failure_of(verdict));
     return false;
   }
-  check_seconds_ = seconds_since(begin);
   checked_[&candidate] = fmt::format("{}; seed {}", verdict.detail, seed);
   return true;
 }
@@ -100,9 +89,15 @@ bool Referee::hold_match() {
 }
 
 void Referee::tend_audit() {
-  if (audited_ != nullptr)
-    if (const std::optional<Audit> audit = auditor_->await(0)) take_audit(*audit);
-  if (audited_ == nullptr) start_audit();
+  take_audit(0);
+  if (!audits_.is_under_way() && !champions_.empty()) audits_.start(*champions_.back().candidate);
+}
+
+// The outputs of timed launches are checked too, and can show what the full check did not.
+void Referee::depose(Candidate& incumbent, const Verdict& verdict) {
+  if (!incumbent.passed()) return;
+  refute(incumbent, failure_of(verdict));
+  if (champion() == &incumbent) fall_back();
 }
 
 void Referee::play_off(const Deadlines& deadlines, const std::stop_token& stop) {
@@ -117,7 +112,7 @@ void Referee::play_off(const Deadlines& deadlines, const std::stop_token& stop) 
     if (stop.stop_requested()) return;
     if (!hold_final(finalists) && has_time(deadline, check_seconds_)) continue;
     tend_audit();
-    start_audit();
+    if (!champions_.empty()) audits_.start(*champions_.back().candidate);
     if (time_afresh() && finish_audit(deadlines.audit, stop)) return;
   }
 }
@@ -126,6 +121,18 @@ double Referee::play_off_seconds() const {
   // The rounds after the first add half as many timings again, and the champion runs in every heat.
   const double timings = 2 * static_cast<double>(leaders().size()) + 4;
   return check_seconds_ + timings * timing_seconds_;
+}
+
+std::optional<double> Referee::champion_us() const {
+  return champions_.empty() ? std::nullopt : std::optional(measurement_of(*champion()).time_us);
+}
+
+std::optional<Incumbent> Referee::incumbent() const {
+  Candidate* fastest = catalog_.fastest();
+  if (champions_.empty() && fastest == nullptr) return std::nullopt;
+  const Build build = champions_.empty() ? builder_.fetch(*fastest) : champions_.back();
+  if (!build.program) return std::nullopt;
+  return Incumbent{.id = build.candidate->id, .time_us = build.candidate->time_us, .program = build.program};
 }
 
 // The first design is the user's own kernel or the best guess, and so the yardstick of the run.
@@ -173,36 +180,30 @@ void Referee::crown(Candidate& candidate) {
     start_ = &candidate;
     start_us_ = candidate.time_us;
   }
-  journal_.add_champion(candidate.id, candidate.time_us);
+  setup_.journal.add_champion(candidate.id, candidate.time_us, measurement_of(candidate).card);
   publish();
 }
 
 void Referee::publish() {
-  listener_.publish({.file = champion()->file(),
-                     .time_us = champion()->time_us,
-                     .start_us = start_us_,
-                     .checked = checked_.at(champion()) + audit_words()});
-}
-
-// The outputs of timed launches are checked too, and can show what the full check did not.
-void Referee::dethrone(const Verdict& verdict) {
-  Candidate& fallen = *champions_.back().candidate;
-  refute(fallen, failure_of(verdict));
-  fall_back();
+  const double time_us = measurement_of(*champion()).time_us;
+  setup_.listener.publish({.file = champion()->file(),
+                           .time_us = time_us,
+                           .start_us = start_us_ / (champion()->time_us / time_us),  // on the same card
+                           .checked = checked_.at(champion()) + audits_.words_for(*champion())});
 }
 
 void Referee::fall_back() {
   std::erase_if(champions_, [](const Build& former) { return !former.candidate->passed(); });
   beaten_.clear();
-  if (champions_.empty()) return listener_.withdraw();
+  if (champions_.empty()) return setup_.listener.withdraw();
   crown(*champions_.back().candidate);
 }
 
 void Referee::refute(Candidate& candidate, const Failure& failure) {
   catalog_.refute(candidate, failure);
   if (candidate.design->move != Move::Start) return;  // the model hears of it instead
-  listener_.note(fmt::format("{} passed the screen, and is refused after all ({}): {}", describe(candidate),
-                             failure.reason, failure.detail));
+  setup_.listener.note(fmt::format("{} passed the screen, and is refused after all ({}): {}",
+                                   describe(candidate), failure.reason, failure.detail));
 }
 
 // Times the others carefully, interleaved with the champion. The catalog takes the new times.
@@ -222,31 +223,63 @@ Referee::Heat Referee::race(const std::vector<Candidate*>& others) {
   programs.reserve(builds.size());
   for (const Build& build : builds) programs.push_back(build.program.get());
 
-  const Instant begin = now();
-  const std::vector<Timing> timings = evaluator_.time(programs, {.effort = Effort::Careful});
+  std::vector<Timing> timings;
+  double seconds = 0;
+  std::string card_name;
+  setup_.cards.use(
+      [&](const Card& card) {
+        const Instant begin = now();
+        timings = card.evaluator.time(programs, {.effort = Effort::Careful});
+        seconds = seconds_since(begin);
+        card_name = card.name;
+      },
+      {});
+  record(builds, timings, card_name);
+
   Heat heat{.champion = timings.front()};
-  for (size_t i = 0; i < builds.size(); ++i) {
-    Candidate& candidate = *builds[i].candidate;
+  for (size_t i = 1; i < builds.size(); ++i) {
     if (timings[i].verdict.passed()) {
-      catalog_.revise_time(candidate, timings[i].median_us);
-      if (!timings[i].counts.empty())
-        candidate.design->counted = {.setting = candidate.setting, .launches = timings[i].counts};
-      if (&candidate == start_) start_us_ = candidate.time_us;
-      if (i > 0) heat.others.push_back({.candidate = &candidate, .timing = timings[i]});
-    } else if (i > 0) {
-      refute(candidate, failure_of(timings[i].verdict));
+      heat.others.push_back({.candidate = builds[i].candidate, .timing = timings[i]});
+    } else {
+      refute(*builds[i].candidate, failure_of(timings[i].verdict));
     }
   }
-  if (heat.champion.verdict.outcome == Outcome::Fail) dethrone(heat.champion.verdict);
+  if (heat.champion.verdict.outcome == Outcome::Fail) depose(*builds[0].candidate, heat.champion.verdict);
   if (heat.champion.verdict.passed() && heat.others.size() + 1 == builds.size())  // a hang says nothing
-    timing_seconds_ = seconds_since(begin) / static_cast<double>(builds.size());
+    timing_seconds_ = seconds / static_cast<double>(builds.size());
   return heat;
+}
+
+// Of a heat, whose first is the champion.
+void Referee::record(const std::vector<Build>& builds, const std::vector<Timing>& timings,
+                     const std::string& card) {
+  double scale = 1;
+  if (!scales_.is_only_card(card)) {
+    if (!timings.front().verdict.passed()) return;
+    scale = champion()->time_us / timings.front().median_us;
+    scales_.set(card, champion()->id, scale);
+  }
+  for (size_t i = 0; i < builds.size(); ++i) {
+    if (!timings[i].verdict.passed()) continue;
+    Candidate& candidate = *builds[i].candidate;
+    catalog_.revise_time(candidate, scale * timings[i].median_us);
+    measured_[&candidate] = {.time_us = timings[i].median_us, .card = card};
+    if (!timings[i].counts.empty())
+      candidate.design->counted = {.setting = candidate.setting, .launches = timings[i].counts};
+    if (&candidate == start_) start_us_ = candidate.time_us;
+  }
+}
+
+// A first champion whose careful timing could not tell has only its quick one.
+Referee::Measurement Referee::measurement_of(const Candidate& candidate) const {
+  const auto found = measured_.find(&candidate);
+  return found == measured_.end() ? Measurement{.time_us = candidate.time_us} : found->second;
 }
 
 // Without the champion, which runs in every heat.
 std::vector<Candidate*> Referee::leaders() const {
   // Estimates have no noise, so the order is known.
-  std::vector<Candidate*> field = catalog_.contenders(evaluator_.device().emulated ? 1 : kField);
+  std::vector<Candidate*> field = catalog_.contenders(setup_.cards.device().emulated ? 1 : kField);
   if (field.empty()) return field;
   const double slowest_us = field.front()->time_us * kFieldRatio;
   std::erase_if(field, [&](const Candidate* one) { return one == champion() || one->time_us > slowest_us; });
@@ -300,39 +333,8 @@ bool Referee::time_afresh() {
   return true;
 }
 
-// Of the champion, in place of any other.
-void Referee::start_audit() {
-  if (auditor_ == nullptr || champions_.empty() || audits_.contains(champion()) || audited_ == champion())
-    return;
-  audited_ = champions_.back().candidate;
-  audit_seed_ = seed_ + static_cast<uint64_t>(journal_.check_count());
-  audit_begin_ = now();
-  auditor_->start(audited_->file(), audit_seed_);
-}
-
-void Referee::take_audit(const Audit& audit) {
-  const Verdict& verdict = audit.verdict;
-  Candidate& candidate = *std::exchange(audited_, nullptr);
-  audit_seconds_ = seconds_since(audit_begin_);
-  audits_[&candidate] = verdict;
-  if (!audit.counts.empty())
-    candidate.design->counted = {.setting = candidate.setting, .launches = audit.counts};
-  journal_.add(CheckRecord{.candidate = candidate.id,
-                           .judge = "emulator",
-                           .seed = audit_seed_,
-                           .outcome = outcome_name(verdict.outcome),
-                           .detail = verdict.detail});
-  if (verdict.outcome == Outcome::Fail) {
-    const Failure failure = failure_of(verdict);
-    listener_.note(
-        fmt::format("the emulator refutes {} ({}): {}", describe(candidate), failure.reason, failure.detail));
-    // The GPU cannot see this fault, so it would pass the same code at every other setting too.
-    for (const auto& [setting, sibling] : candidate.design->candidates) {
-      const bool is_cleared = audits_.contains(sibling) && audits_.at(sibling).passed();
-      if (sibling->passed() && sibling->twin == nullptr && !is_cleared) catalog_.refute(*sibling, failure);
-    }
-  }
-  if (champions_.empty()) return;
+void Referee::take_audit(double wait_seconds) {
+  if (!audits_.await(wait_seconds) || champions_.empty()) return;
   if (champion()->passed()) return publish();
   fall_back();
 }
@@ -340,21 +342,9 @@ void Referee::take_audit(const Audit& audit) {
 // False if the champion has fallen.
 bool Referee::finish_audit(Instant deadline, const std::stop_token& stop) {
   const Candidate* winner = champion();
-  while (audited_ != nullptr && !audits_.contains(winner) && now() < deadline && !stop.stop_requested())
-    if (const std::optional<Audit> audit = auditor_->await(kAuditPollSeconds)) take_audit(*audit);
+  while (audits_.is_under_way() && !audits_.has_verdict(winner) && now() < deadline && !stop.stop_requested())
+    take_audit(kAuditPollSeconds);
   return champion() == winner;
-}
-
-std::string Referee::audit_words() const {
-  if (auditor_ == nullptr) return "";
-  if (const auto found = audits_.find(champion()); found != audits_.end())
-    return found->second.passed() ? fmt::format("; the emulator passed it too ({})", found->second.detail)
-                                  : "; the emulator could not tell";
-  const bool has_cleared_sibling = std::ranges::any_of(audits_, [&](const auto& audit) {
-    return audit.first->design == champion()->design && audit.second.passed();
-  });
-  return has_cleared_sibling ? "; the emulator passed it only at other knob values"
-                             : "; the emulator had no time for it";
 }
 
 }  // namespace stoker

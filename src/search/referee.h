@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "base/clock.h"
-#include "search/builder.h"
-#include "search/search.h"
+#include "search/audits.h"
+#include "search/screener.h"
 
 namespace stoker {
 
@@ -15,7 +15,7 @@ namespace stoker {
 // there is a champion already, a careful timing beside it.
 class Referee {
  public:
-  Referee(const SearchSetup& setup, Catalog& catalog, const Builder& builder);
+  Referee(const SearchSetup& setup, Catalog& catalog, const Builder& builder, CardScales& scales);
 
   // Runs the full check, unless this process has already. The catalog learns of a refutation.
   bool verify(Candidate& candidate);
@@ -27,6 +27,12 @@ class Referee {
   // Takes the verdict of an audit that has ended, and starts the champion's if it is due. Does not wait.
   void tend_audit();
 
+  // Takes up a wrong result of the incumbent that was seen elsewhere.
+  void depose(Candidate& incumbent, const Verdict& verdict);
+
+  // Other searches will have the cards for a while.
+  void pause() { audits_.pause(); }
+
   struct Deadlines {
     Instant timings;
     Instant audit;
@@ -37,12 +43,14 @@ class Referee {
   void play_off(const Deadlines& deadlines, const std::stop_token& stop);
 
   // How long an audit should take; 0 with no auditor.
-  double audit_seconds() const { return auditor_ == nullptr ? 0 : audit_seconds_; }
+  double audit_seconds() const { return audits_.seconds(); }
 
   // How long a whole play-off should take, by the checks and timings so far.
   double play_off_seconds() const;
 
   const Candidate* champion() const { return champions_.empty() ? nullptr : champions_.back().candidate; }
+  std::optional<double> champion_us() const;  // as measured, on whichever card
+  std::optional<Incumbent> incumbent() const;
 
  private:
   struct Entry {
@@ -54,40 +62,42 @@ class Referee {
     std::vector<Entry> others;  // those that passed
   };
 
+  struct Measurement {
+    double time_us = 0;
+    std::string card;
+  };
+
   Candidate* first_nominee() const;
   Candidate* challenger() const;
   void crown_first(Candidate& nominee);
   void challenge(Candidate& challenger);
   void crown(Candidate& candidate);
   void publish();
-  void dethrone(const Verdict& verdict);
   void fall_back();
   void refute(Candidate& candidate, const Failure& failure);
 
   Heat race(const std::vector<Candidate*>& others);
+  void record(const std::vector<Build>& builds, const std::vector<Timing>& timings, const std::string& card);
+  Measurement measurement_of(const Candidate& candidate) const;
   std::vector<Candidate*> leaders() const;
   std::vector<Candidate*> narrow(std::vector<Candidate*> field, Instant deadline,
                                  const std::stop_token& stop);
   bool hold_final(const std::vector<Candidate*>& finalists);
   bool time_afresh();
 
-  void start_audit();
-  void take_audit(const Audit& audit);
+  void take_audit(double wait_seconds);
   bool finish_audit(Instant deadline, const std::stop_token& stop);
-  std::string audit_words() const;
 
+  const SearchSetup& setup_;
   Catalog& catalog_;
-  Journal& journal_;
   const Builder& builder_;
-  Judge& judge_;
-  Evaluator& evaluator_;
-  Listener& listener_;
-  Auditor* auditor_;
-  uint64_t seed_;
+  CardScales& scales_;
+  Audits audits_;
 
-  std::vector<Build> champions_;                     // the present one last
-  std::map<const Candidate*, std::string> checked_;  // and how
-  std::set<const Candidate*> beaten_;                // by the present champion
+  std::vector<Build> champions_;                      // the present one last
+  std::map<const Candidate*, std::string> checked_;   // and how
+  std::set<const Candidate*> beaten_;                 // by the present champion
+  std::map<const Candidate*, Measurement> measured_;  // the latest careful timing of each
   Candidate* start_ = nullptr;
   Candidate* resumed_ = nullptr;  // the champion when the run last stopped
   double start_us_ = 0;
@@ -96,12 +106,6 @@ class Referee {
   double match_seconds_ = 0;
   double check_seconds_ = 0;
   double timing_seconds_ = 0;  // for one kernel, carefully
-
-  std::map<const Candidate*, Verdict> audits_;
-  Candidate* audited_ = nullptr;  // at present
-  uint64_t audit_seed_ = 0;
-  Instant audit_begin_ = now();
-  double audit_seconds_ = 4;  // a guess, until one has ended
 };
 
 }  // namespace stoker

@@ -13,9 +13,10 @@ int main(int argc, char** /*argv*/) {
     std::fputs("stoker starts this program itself. Use `stoker check --device cpu`.\n", stderr);
     return 2;
   }
-  serve_device(CodeKind::Ptx, [](const protocol::Hello& hello) {
+  const auto make_device = [](const protocol::Hello& hello) {
     DeviceInfo card = usual_card(hello.arch);
     if (hello.sm_count > 0) card.sm_count = hello.sm_count;
     return make_emulator(std::move(card));
-  });
+  };
+  serve_device({.code_kind = CodeKind::Ptx, .make_device = make_device});
 }

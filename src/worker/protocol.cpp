@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "device/cuda/cuda_device.h"
 #include "worker/archive.h"
+#include "worker/errors.h"
 
 namespace stoker::archive {
 
@@ -32,17 +33,19 @@ STOKER_FIELDS(Timing, verdict, median_us, uncertainty_us, samples, measured, cou
 STOKER_FIELDS(DeviceInfo, name, arch, emulated, sm_count, memory_bytes, l2_bytes, shared_bytes_per_block,
               shared_bytes_per_sm, threads_per_sm, bytes_per_second, matrix_operations_per_second,
               f32_operations_per_second)
-STOKER_FIELDS(protocol::Hello, index, arch, sm_count)
+STOKER_FIELDS(protocol::Hello, kind, index, arch, sm_count)
 STOKER_FIELDS(protocol::Open, graph_json)
 STOKER_FIELDS(protocol::Check, program, depth, seed)
 STOKER_FIELDS(protocol::Time, programs, options)
-STOKER_FIELDS(protocol::Ready, device, code_kind)
+STOKER_FIELDS(protocol::Ready, device, code_kind, card, host)
+STOKER_FIELDS(protocol::Neighbours, programs)
 STOKER_FIELDS(protocol::Failure, kind, message)
 STOKER_FIELDS(protocol::Reply, answer, last)
 
 #undef STOKER_FIELDS
 
 static std::tuple<> fields(Tag /*tag*/, protocol::Opened& /*whole*/) { return {}; }
+static std::tuple<> fields(Tag /*tag*/, protocol::Census& /*whole*/) { return {}; }
 
 }  // namespace stoker::archive
 
@@ -50,7 +53,7 @@ namespace stoker::protocol {
 namespace {
 
 // The first part of every message. Raise the number with any change to the fields above.
-constexpr std::string_view kVersion = STOKER_VERSION " (protocol 2)";
+constexpr std::string_view kVersion = STOKER_VERSION " (protocol 3)";
 
 template <class T>
 Message encode_value(const T& value) {
@@ -62,7 +65,7 @@ Message encode_value(const T& value) {
 template <class T>
 T decode_value(const Message& message) {
   if (message.size() != 2 || message[0] != kVersion)
-    throw EnvironmentError(
+    throw UnfitWorker(
         fmt::format("stoker and its worker differ in version: {} against {}. Install the same on both sides",
                     kVersion, message.empty() ? "none" : printable(message[0].substr(0, 40))));
   archive::Reader reader(message[1]);
@@ -98,7 +101,7 @@ void throw_failure(const Failure& failure) {
   using enum Failure::Kind;
   if (failure.kind == User) throw UserError(failure.message);
   if (failure.kind == NoGpu) throw NoGpuError(failure.message);
-  if (failure.kind == Environment) throw EnvironmentError(failure.message);
+  if (failure.kind == Environment) throw WorkerError(failure.message);
   throw InternalError(failure.message);
 }
 

@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "base/channel.h"
-#include "worker/evaluator.h"
+#include "worker/worker.h"
 
 namespace stoker::protocol {
 
@@ -20,7 +20,8 @@ inline constexpr double kHeartbeatSeconds = 0.25;
 
 // The first request: take hold of a device. Answered by Ready.
 struct Hello {
-  std::optional<int> index;  // of the GPU
+  DeviceKind kind = DeviceKind::Auto;  // for a relay; any other worker has only one
+  std::optional<int> index;            // of the GPU
   std::string arch;
   int sm_count = 0;
 };
@@ -43,14 +44,23 @@ struct Time {
   TimingOptions options;
 };
 
-using Request = std::variant<Hello, Open, Check, Time>;
+// Answered by Neighbours.
+struct Census {};
+
+using Request = std::variant<Hello, Open, Check, Time, Census>;
 
 struct Ready {
   DeviceInfo device;
   CodeKind code_kind = CodeKind::Cubin;
+  std::string card;  // the GPU's UUID; empty for the emulator
+  std::string host;
 };
 
 struct Opened {};
+
+struct Neighbours {
+  int programs = 0;  // that use the same GPU
+};
 
 // An exception, in the place of any answer.
 struct Failure {
@@ -59,17 +69,18 @@ struct Failure {
   std::string message;
 };
 
-using Answer = std::variant<Ready, Opened, Verdict, std::vector<Timing>, Failure>;
+using Answer = std::variant<Ready, Opened, Verdict, std::vector<Timing>, Neighbours, Failure>;
 
 struct Reply {
   Answer answer;
-  bool last = false;  // the worker has lost its device, and ends
+  bool last = false;  // the worker has lost its device, and ends; a relay goes on with another
 };
 
 Message encode(const Request& request);
 Message encode(const Reply& reply);
 
-// These throw EnvironmentError if the message is damaged, or comes from another version of stoker.
+// These throw EnvironmentError if the message is damaged, and UnfitWorker if it comes from another version of
+// stoker.
 Request decode_request(const Message& message);
 Reply decode_reply(const Message& message);
 

@@ -1,55 +1,21 @@
 #include "worker/serve.h"
 
-#include <atomic>
-#include <mutex>
-#include <thread>
+#include <array>
+#include <climits>
 
 #include "base/error.h"
-#include "base/process.h"
+#include "worker/line.h"
 
 namespace stoker {
 namespace {
 
 using namespace protocol;
 
-// The channel, shared with a thread that sends heartbeats while a request is in hand.
-class Line {
- public:
-  Line()
-      : channel_(Channel::take_standard_streams()),
-        heart_([this](const std::stop_token& stop) { beat(stop); }) {}
-
-  std::optional<Message> receive() {
-    std::optional<Message> message = channel_.receive();
-    busy_ = true;
-    return message;
-  }
-
-  void reply(const Reply& reply) {
-    const std::scoped_lock lock(sending_);
-    busy_ = false;
-    send(encode(reply));
-  }
-
- private:
-  void beat(const std::stop_token& stop) {
-    while (!stop.stop_requested()) {
-      std::this_thread::sleep_for(std::chrono::duration<double>(kHeartbeatSeconds));
-      const std::scoped_lock lock(sending_);
-      if (busy_) send({});
-    }
-  }
-
-  // Across ssh, a failed send is the only sign that the command has gone.
-  void send(const Message& message) {
-    if (!channel_.send(message)) _exit(1);
-  }
-
-  Channel channel_;
-  std::mutex sending_;
-  std::atomic<bool> busy_ = false;
-  std::jthread heart_;
-};
+std::string host_name() {
+  std::array<char, HOST_NAME_MAX + 1> name{};
+  gethostname(name.data(), name.size() - 1);
+  return name.data();
+}
 
 class Server {
  public:
@@ -70,7 +36,13 @@ class Server {
   Answer answer(const Hello& hello) {
     if (device_) throw InternalError("a worker was greeted twice");
     device_ = backend_.make_device(hello);
-    return Ready{device_->info(), backend_.code_kind};
+    card_ = backend_.name_card(hello);
+    return Ready{device_->info(), backend_.code_kind, card_, host_name()};
+  }
+
+  Answer answer(const Census& /*census*/) {
+    if (!device_) throw InternalError("a worker was asked about its device before it had one");
+    return Neighbours{backend_.count_other_programs(card_)};
   }
 
   Answer answer(const Open& open) {
@@ -97,6 +69,7 @@ class Server {
 
   const Backend& backend_;
   std::unique_ptr<Device> device_;
+  std::string card_;
   Graph graph_;
   std::unique_ptr<Evaluator> evaluator_;
 };
@@ -104,7 +77,6 @@ class Server {
 }  // namespace
 
 void serve(const Backend& backend) {
-  exit_with_parent();
   Line line;
   Server server(backend);
   while (const std::optional<Message> message = line.receive()) {

@@ -15,13 +15,17 @@ struct Backend {
   CodeKind code_kind = CodeKind::Cubin;
   std::function<std::unique_ptr<Device>(const protocol::Hello&)> make_device;
   std::function<std::unique_ptr<Evaluator>(const Graph&, Device&)> make_evaluator;  // both outlive it
+
+  // Only a GPU has these.
+  std::function<std::string(const protocol::Hello&)> name_card = [](const protocol::Hello&) { return ""; };
+  std::function<int(const std::string& card)> count_other_programs = [](const std::string&) { return 0; };
 };
 
 // Answers requests over standard input and output. Ends the process when the other side leaves or the device
 // is lost, without the destructors, which could wait for ever behind a hung kernel.
 [[noreturn]] void serve(const Backend& backend);
 
-// The same, with the real checker on the devices that `make_device` gives.
-[[noreturn]] void serve_device(CodeKind code_kind, decltype(Backend::make_device) make_device);
+// The same, with the real checker as its evaluator.
+[[noreturn]] void serve_device(Backend backend);
 
 }  // namespace stoker

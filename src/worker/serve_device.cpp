@@ -6,13 +6,14 @@
 
 namespace stoker {
 
-void serve_device(CodeKind code_kind, decltype(Backend::make_device) make_device) {
+void serve_device(Backend backend) {
   // Made at the first graph, so that a missing NVRTC is reported like any other error.
   std::unique_ptr<Compiler> compiler;
-  serve({code_kind, std::move(make_device), [&compiler](const Graph& graph, Device& device) {
-           if (!compiler) compiler = make_in_process_compiler();
-           return make_local_evaluator(graph, device, *compiler);
-         }});
+  backend.make_evaluator = [&compiler](const Graph& graph, Device& device) {
+    if (!compiler) compiler = make_in_process_compiler();
+    return make_local_evaluator(graph, device, *compiler);
+  };
+  serve(backend);
 }
 
 }  // namespace stoker

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <future>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -39,41 +40,30 @@ bool is_arch(std::string_view arch) {
   return capability >= 10 && capability < 1000;
 }
 
-Worker start_gpu(const DeviceRequest& request, std::optional<int> index) {
-  return Worker(std::make_shared<Connection>(Command{{request.program.string(), "worker"}},
-                                             protocol::Hello{.index = index, .arch = request.arch}));
+Worker start_gpu(const DeviceRequest& request, std::optional<int> index, const ConnectionOptions& options) {
+  return Worker(std::make_shared<Connection>(Command{{request.program.string(), "gpu-worker"}},
+                                             protocol::Hello{.index = index, .arch = request.arch}, options));
 }
 
 // `preface` opens the error where the emulator is missing.
-Worker start_emulator(const DeviceRequest& request, std::string_view preface) {
+Worker start_emulator(const DeviceRequest& request, std::string_view preface,
+                      const ConnectionOptions& options) {
   const std::optional<Path> emulator = find_emulator(request.program);
   if (!emulator)
     throw EnvironmentError(fmt::format("{}{} is not installed beside {}. Build it with scripts/setup",
                                        preface, kEmulatorProgram, request.program.string()));
   const protocol::Hello hello{.arch = request.arch.empty() ? "sm_90a" : request.arch,
                               .sm_count = request.sm_count};
-  return Worker(std::make_shared<Connection>(Command{{emulator->string()}}, hello));
+  return Worker(std::make_shared<Connection>(Command{{emulator->string()}}, hello, options));
 }
 
 // A GPU that is there but fails is an error: a night on the emulator is not what its owner expects.
-Worker start_gpu_or_emulator(const DeviceRequest& request) {
+Worker start_gpu_or_emulator(const DeviceRequest& request, const ConnectionOptions& options) {
   try {
-    return start_gpu(request, std::nullopt);
+    return start_gpu(request, std::nullopt, options);
   } catch (const NoGpuError& error) {
-    return start_emulator(request, fmt::format("{}; and ", error.what()));
+    return start_emulator(request, fmt::format("{}; and ", error.what()), options);
   }
-}
-
-void require_room(const Graph& graph, const DeviceInfo& device) {
-  double bytes = 0;
-  for (const auto* tensors : {&graph.inputs, &graph.outputs})
-    for (const Tensor& tensor : *tensors)
-      bytes += static_cast<double>(tensor.count()) * dtype_bytes(tensor.dtype);
-  const auto room = static_cast<double>(device.memory_bytes);
-  if (bytes > room)
-    throw UserError(
-        fmt::format("the tensors of {} take {}, and the {} has {}. Choose smaller dims with --set",
-                    graph.name, format_bytes(bytes), device.name, format_bytes(room)));
 }
 
 }  // namespace
@@ -96,19 +86,36 @@ const DeviceInfo& Worker::device() const { return connection_->ready().device; }
 
 CodeKind Worker::code_kind() const { return connection_->ready().code_kind; }
 
+const std::string& Worker::card() const { return connection_->ready().card; }
+
 std::unique_ptr<Evaluator> Worker::evaluator(std::string graph_json) const {
   require_room(parse_graph(graph_json), device());
   return make_remote_evaluator(connection_, std::move(graph_json));
 }
 
-std::vector<Worker> start_workers(const DeviceRequest& request) {
-  if (request.kind == DeviceKind::Auto) return {start_gpu_or_emulator(request)};
-  if (request.kind == DeviceKind::Cpu) return {start_emulator(request, "")};
-  if (request.indices.empty()) return {start_gpu(request, std::nullopt)};
+std::vector<Worker> start_workers(const DeviceRequest& request, const std::stop_token& stop) {
+  const ConnectionOptions options{.stop = stop};
+  if (request.kind == DeviceKind::Auto) return {start_gpu_or_emulator(request, options)};
+  if (request.kind == DeviceKind::Cpu) return {start_emulator(request, "", options)};
+  if (request.indices.empty()) return {start_gpu(request, std::nullopt, options)};
+  std::vector<std::future<Worker>> starting;
+  for (const int index : request.indices)
+    starting.push_back(std::async(std::launch::async, start_gpu, request, index, options));
   std::vector<Worker> workers;
-  workers.reserve(request.indices.size());
-  for (const int index : request.indices) workers.push_back(start_gpu(request, index));
+  for (std::future<Worker>& worker : starting) workers.push_back(worker.get());
   return workers;
+}
+
+void require_room(const Graph& graph, const DeviceInfo& device) {
+  double bytes = 0;
+  for (const auto* tensors : {&graph.inputs, &graph.outputs})
+    for (const Tensor& tensor : *tensors)
+      bytes += static_cast<double>(tensor.count()) * dtype_bytes(tensor.dtype);
+  const auto room = static_cast<double>(device.memory_bytes);
+  if (bytes > room)
+    throw UserError(
+        fmt::format("the tensors of {} take {}, and the {} has {}. Choose smaller dims with --set",
+                    graph.name, format_bytes(bytes), device.name, format_bytes(room)));
 }
 
 std::optional<Path> find_emulator(const Path& program) {

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <stop_token>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -43,6 +44,11 @@ class Worker {
   const DeviceInfo& device() const;
   CodeKind code_kind() const;
 
+  // The GPU's UUID; empty for the emulator.
+  const std::string& card() const;
+
+  Connection& connection() const { return *connection_; }
+
   // Takes Spec::graph_json. If the tensors do not fit the device, this or a call on the evaluator throws
   // UserError. A worker serves one call at a time and keeps the references of one graph, so use its
   // evaluators one after another.
@@ -53,8 +59,11 @@ class Worker {
 };
 
 // One worker for each device that the request names, so at least one. A GPU takes about half a second.
-// Throws EnvironmentError with the cure.
-std::vector<Worker> start_workers(const DeviceRequest& request);
+// Throws EnvironmentError with the cure. After a stop, this and any call on the workers throws Interrupted.
+std::vector<Worker> start_workers(const DeviceRequest& request, const std::stop_token& stop = {});
+
+// Throws UserError if the graph's inputs and outputs alone are too large for the device.
+void require_room(const Graph& graph, const DeviceInfo& device);
 
 // `stoker-emulator`, if it is installed beside `program`.
 std::optional<Path> find_emulator(const Path& program = executable_path());

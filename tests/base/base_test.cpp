@@ -86,6 +86,20 @@ TEST(Process, ReportsHowItEnded) {
   EXPECT_THROW(run_process({{"stoker-no-such-program"}}, "", deadline_after(60)), EnvironmentError);
 }
 
+TEST(Process, GetsTimeToTidyUpWhenItIsStoppedGently) {
+  ChildProcess child(
+      {{"sh", "-c", "trap 'echo tidied >&2; exit 4' TERM; head -c 16; while :; do sleep 0.01; done"}});
+  ASSERT_TRUE(child.channel().send({}) && child.channel().receive());
+  EXPECT_EQ(child.stop_gently(deadline_after(60)).code, 4);
+  EXPECT_THAT(child.error_output(), HasSubstr("tidied"));
+  child.forget_error_output();
+  EXPECT_EQ(child.error_output(), "");
+}
+
+TEST(Process, EndsEvenInAGroupOfItsOwn) {
+  EXPECT_TRUE(run_process({{"timeout", "600", "sleep", "600"}}, "", deadline_after(0.2)).timed_out);
+}
+
 TEST(Process, KeepsKeysFromChildren) {
   setenv("STOKER_TEST_API_KEY", "made up", 1);
   const Finished finished = run_process({{"env"}, {{"STOKER_TEST_SEEN", "yes"}}}, "", deadline_after(60));
@@ -99,6 +113,20 @@ TEST(Channel, CarriesBinaryMessages) {
   const Message message{"{}", "", std::string("\0\xff\n", 3)};
   ASSERT_TRUE(echo.channel().send(message));
   EXPECT_EQ(echo.channel().receive(deadline_after(60)), message);
+}
+
+TEST(Channel, PassesOverABannerHoweverLongItWaits) {
+  ChildProcess login({{"sh", "-c", "printf 'Welcome to stoker'; exec cat"}});
+  EXPECT_FALSE(login.channel().await_frame(deadline_after(0.05)));
+  ASSERT_TRUE(login.channel().send({"hello"}));
+  ASSERT_TRUE(login.channel().await_frame(deadline_after(60)));
+  EXPECT_EQ(login.channel().receive(deadline_after(60)), Message{"hello"});
+}
+
+TEST(Channel, GivesUpOnABannerWithNoEnd) {
+  ChildProcess chatter({{"yes"}});
+  EXPECT_TRUE(chatter.channel().await_frame(Instant::max()));
+  EXPECT_FALSE(chatter.channel().receive());
 }
 
 TEST(Channel, RefusesWhatIsNoFrame) {

@@ -1,8 +1,10 @@
 #include "device/cuda/cuda_device.h"
 
+#include <dlfcn.h>
 #include <gmock/gmock.h>
 
 #include "base/files.h"
+#include "device/cuda/neighbours.h"
 #include "fake/driver.h"
 
 namespace stoker {
@@ -57,6 +59,17 @@ TEST_F(Discovery, TakesTheFirstGpuThatRunsTheArchitecture) {
   EXPECT_EQ(make_cuda_device(std::nullopt, "sm_90a")->info().name, "Hopper");
   EXPECT_THAT([] { make_cuda_device(1, "sm_80"); },
               ThrowsMessage<NoGpuError>(HasSubstr("Hopper (sm_90a) cannot run code for sm_80")));
+}
+
+TEST_F(Discovery, NamesEachCardAndCountsTheOtherProgramsOnIt) {
+  fake::state().cards = {{"Ada", 89}, {"Hopper", 90}};
+  EXPECT_EQ(cuda_device_uuid(0, ""), "GPU-00112233-4455-6677-8899-aabbccddeeff");
+  EXPECT_EQ(cuda_device_uuid(std::nullopt, "sm_90a"), cuda_device_uuid(1, ""));
+
+  ASSERT_NE(dlopen(FAKE_NVML, RTLD_NOW), nullptr);  // so that it is found by its name
+  EXPECT_EQ(count_other_programs(cuda_device_uuid(0, "")), 0);
+  EXPECT_EQ(count_other_programs(cuda_device_uuid(1, "")), 2);
+  EXPECT_EQ(count_other_programs("GPU-unknown"), 0);
 }
 
 Kernel kernel(const std::string& name, std::vector<Argument<int64_t>> args = {}) {

@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "base/text.h"
+#include "worker/errors.h"
 
 namespace stoker {
 namespace {
@@ -52,19 +53,27 @@ KernelFile toy_file(const std::string& name, const Constants& knobs, const std::
 
 void ToyRun::run(std::vector<KernelFile> starts, const SearchBudget& budget,
                  std::optional<ModelSetup> model) {
+  run(std::move(starts), budget, std::move(model), [&](Search& search) {
+    search.explore();
+    search.conclude(budget.deadline);
+  });
+}
+
+void ToyRun::run(std::vector<KernelFile> starts, const SearchBudget& budget, std::optional<ModelSetup> model,
+                 const std::function<void(Search&)>& drive) {
   const Graph graph{.name = "toy"};
   Journal journal = open_journal();
   const SearchSetup setup{.graph = graph,
                           .compiler = *this,
-                          .judge = *this,
-                          .evaluator = *this,
+                          .cards = *this,
                           .journal = journal,
                           .listener = *this,
                           .starts = std::move(starts),
                           .model = std::move(model),
                           .auditor = audits ? static_cast<Auditor*>(this) : nullptr,
                           .seed = seed};
-  search(setup, budget, stop.get_token());
+  Search search(setup, budget, stop.get_token());
+  drive(search);
 }
 
 ModelSetup ToyRun::model_setup(Model* client, BriefingOptions options) const {
@@ -73,6 +82,7 @@ ModelSetup ToyRun::model_setup(Model* client, BriefingOptions options) const {
 }
 
 void ToyRun::start(const KernelFile& file, uint64_t /*audit_seed*/) {
+  const std::scoped_lock lock(mutex_);
   audit_ = Audit{.verdict = visit(kernel_of(file), Stage::Audit)};
 }
 
@@ -85,11 +95,17 @@ bool ToyRun::noted(const std::string& part) const {
 }
 
 void ToyRun::publish(const Winner& winner) {
+  const std::scoped_lock lock(mutex_);
   const ToyKernel kernel = kernel_of(winner.file);
   EXPECT_GT(count(kernel, Stage::FullCheck), 0) << kernel.name << " is published unchecked";
   EXPECT_GT(count(kernel, Stage::CarefulTiming), 0) << kernel.name << " is published on a quick timing";
   if (published.empty() || published.back() != kernel) published.push_back(kernel);
   on_disk = winner;
+}
+
+void ToyRun::update(const SearchStatus& latest) {
+  const std::scoped_lock lock(mutex_);
+  status = latest;
 }
 
 Compiled ToyRun::compile(const CompileRequest& request) {
@@ -100,22 +116,45 @@ Compiled ToyRun::compile(const CompileRequest& request) {
   return {.binary = binary};
 }
 
-Verdict ToyRun::check(const Program& program, Depth depth, uint64_t /*check_seed*/) {
+Verdict ToyRun::judge(const KernelFile& /*file*/, const Program& program, Depth depth,
+                      uint64_t /*check_seed*/) {
+  if (takes_workers_down(kernel_of(program))) throw WorkerLost("the toy's worker ended");
   return visit(kernel_of(program), depth == Depth::Full ? Stage::FullCheck : Stage::Screen);
 }
 
-std::vector<Timing> ToyRun::time(const std::vector<const Program*>& programs, const TimingOptions& options) {
-  const bool careful = options.effort == Effort::Careful;
-  std::vector<Timing> timings;
-  for (const Program* program : programs) {
-    const ToyKernel kernel = kernel_of(*program);
-    const double deviation = time_us(kernel) * quick_noise / (careful ? kCarefulGain : 1);
-    const double bell = 2 * (noise_.uniform() + noise_.uniform() + noise_.uniform()) - 3;  // of variance 1
-    timings.push_back({.verdict = visit(kernel, careful ? Stage::CarefulTiming : Stage::QuickTiming),
-                       .median_us = time_us(kernel) + deviation * bell,
-                       .uncertainty_us = deviation});
+class ToyRun::ToyEvaluator : public Evaluator {
+ public:
+  ToyEvaluator(ToyRun& run, double factor) : run_(run), factor_(factor) {}
+
+  const DeviceInfo& device() const override { return run_.card; }
+  Verdict check(const Program& /*program*/, Depth /*depth*/, uint64_t /*seed*/) override { return {}; }
+
+  std::vector<Timing> time(const std::vector<const Program*>& programs,
+                           const TimingOptions& options) override {
+    const bool careful = options.effort == Effort::Careful;
+    Random& noise = run_.noise_;
+    std::vector<Timing> timings;
+    for (const Program* program : programs) {
+      const ToyKernel kernel = kernel_of(*program);
+      const double deviation = run_.time_us(kernel) * run_.quick_noise / (careful ? kCarefulGain : 1);
+      const double bell = 2 * (noise.uniform() + noise.uniform() + noise.uniform()) - 3;  // of variance 1
+      timings.push_back({.verdict = run_.visit(kernel, careful ? Stage::CarefulTiming : Stage::QuickTiming),
+                         .median_us = factor_ * run_.time_us(kernel) + deviation * bell,
+                         .uncertainty_us = deviation});
+    }
+    return timings;
   }
-  return timings;
+
+ private:
+  ToyRun& run_;
+  double factor_;
+};
+
+void ToyRun::use(const std::function<void(const Card&)>& work, const std::stop_token& /*stop_token*/) {
+  const std::scoped_lock lock(mutex_);
+  const auto& [name, factor] = cards[uses_++ % cards.size()];
+  ToyEvaluator evaluator(*this, factor);
+  work({.name = name, .judge = *this, .evaluator = evaluator});
 }
 
 Verdict ToyRun::visit(const ToyKernel& kernel, Stage stage) {

@@ -6,6 +6,7 @@
 
 #include <functional>
 #include <map>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
@@ -35,12 +36,16 @@ class ToyRun : public testing::Test,
                public Listener,
                private Compiler,
                private Judge,
-               private Evaluator,
+               private Cards,
                private Auditor {
  protected:
   // Each call goes on from the journal of the one before.
   void run(std::vector<KernelFile> starts, const SearchBudget& budget = {},
            std::optional<ModelSetup> model = {});
+
+  // The same, with the calls on the search left to `drive`.
+  void run(std::vector<KernelFile> starts, const SearchBudget& budget, std::optional<ModelSetup> model,
+           const std::function<void(Search&)>& drive);
 
   // With one model, and one request at a time.
   ModelSetup model_setup(Model* client, BriefingOptions options = {.spec_source = "def toy(): ..."}) const;
@@ -60,6 +65,10 @@ class ToyRun : public testing::Test,
   DeviceInfo card = usual_card("sm_90a");
   std::stop_source stop;
 
+  // Each with the factor on its times. They take the work in turn.
+  std::vector<std::pair<std::string, double>> cards{{"first", 1}};
+  std::function<bool(const ToyKernel&)> takes_workers_down = [](const ToyKernel&) { return false; };
+
   std::vector<std::pair<ToyKernel, Stage>> calls;
   std::vector<ToyKernel> published;  // each change of the best kernel
   std::optional<Winner> on_disk;
@@ -69,21 +78,20 @@ class ToyRun : public testing::Test,
  private:
   void publish(const Winner& winner) override;
   void withdraw() override { on_disk.reset(); }
-  void update(const SearchStatus& latest) override { status = latest; }
+  void update(const SearchStatus& latest) override;
   void note(const std::string& text) override { notes.push_back(text); }
 
   Compiled compile(const CompileRequest& request) override;
   int parallelism() const override { return 4; }
 
-  Verdict judge(const KernelFile& /*file*/, const Program& program, Depth depth,
-                uint64_t check_seed) override {
-    return check(program, depth, check_seed);
-  }
+  class ToyEvaluator;
+
+  Verdict judge(const KernelFile& file, const Program& program, Depth depth, uint64_t check_seed) override;
 
   const DeviceInfo& device() const override { return card; }
-  Verdict check(const Program& program, Depth depth, uint64_t check_seed) override;
-  std::vector<Timing> time(const std::vector<const Program*>& programs,
-                           const TimingOptions& options) override;
+  int size() const override { return static_cast<int>(cards.size()); }
+  int present() const override { return size(); }
+  void use(const std::function<void(const Card&)>& work, const std::stop_token& stop_token) override;
 
   void start(const KernelFile& file, uint64_t audit_seed) override;
   std::optional<Audit> await(double /*seconds*/) override { return std::exchange(audit_, std::nullopt); }
@@ -93,6 +101,8 @@ class ToyRun : public testing::Test,
   TemporaryDirectory folder_;
   std::optional<Audit> audit_;
   Random noise_{7};
+  size_t uses_ = 0;
+  std::mutex mutex_;  // cards work on threads of their own
 };
 
 }  // namespace stoker

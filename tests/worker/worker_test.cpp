@@ -7,6 +7,7 @@
 #include <cstdlib>
 
 #include "base/error.h"
+#include "scripted.h"
 #include "worker/remote_evaluator.h"
 
 namespace stoker {
@@ -17,29 +18,14 @@ using testing::HasSubstr;
 using testing::StartsWith;
 using testing::ThrowsMessage;
 
-Path scripted_worker() { return executable_path().parent_path() / "scripted_worker"; }
-
-std::string graph_json(const std::string& name, int64_t elements = 4) {
-  return fmt::format(
-      R"({{"name": "{}", "dims": [], "inputs": [{{"name": "x", "dtype": "f32", "shape": [{}]}}],
-          "outputs": [], "nodes": []}})",
-      name, elements);
-}
-
-Program program(const std::string& word) { return {.binary = {.image = word}}; }
-
-Verdict check(Evaluator& evaluator, const std::string& word) {
-  return evaluator.check(program(word), Depth::Screen, 0);
-}
-
 pid_t process_of(const Verdict& verdict) {
   return std::stoi(verdict.detail.substr(verdict.detail.rfind(' ')));
 }
 
 std::unique_ptr<Evaluator> start(WorkerLimits limits = {}) {
-  return make_remote_evaluator(
-      std::make_shared<Connection>(Command{{scripted_worker().string()}}, protocol::Hello{}, limits),
-      graph_json("op"));
+  return make_remote_evaluator(std::make_shared<Connection>(Command{{scripted_worker().string()}},
+                                                            protocol::Hello{}, ConnectionOptions{limits}),
+                               graph_json("op"));
 }
 
 TEST(DeviceRequest, ReadsEachForm) {

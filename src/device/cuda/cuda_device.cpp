@@ -134,6 +134,10 @@ int first_that_runs(const Driver& driver, const std::string& arch) {
   return found == devices.end() ? 0 : static_cast<int>(found - devices.begin());
 }
 
+CUdevice choose_device(const Driver& driver, std::optional<int> index, const std::string& arch) {
+  return device_at(driver, index ? *index : first_that_runs(driver, arch));
+}
+
 }  // namespace
 }  // namespace cuda
 
@@ -144,7 +148,7 @@ CudaSystem find_cuda_devices() {
 
 std::unique_ptr<Device> make_cuda_device(std::optional<int> index, const std::string& arch) {
   const cuda::Driver driver = cuda::load_driver();
-  const CUdevice device = cuda::device_at(driver, index ? *index : cuda::first_that_runs(driver, arch));
+  const CUdevice device = cuda::choose_device(driver, index, arch);
   DeviceInfo info = cuda::read_device_info(driver, device);
   if (!arch.empty()) {
     if (!cuda::runs_code_for(info, arch))
@@ -153,6 +157,11 @@ std::unique_ptr<Device> make_cuda_device(std::optional<int> index, const std::st
     info.arch = arch;
   }
   return std::make_unique<cuda::CudaDevice>(driver, device, std::move(info));
+}
+
+std::string cuda_device_uuid(std::optional<int> index, const std::string& arch) {
+  const cuda::Driver driver = cuda::load_driver();
+  return cuda::read_uuid(driver, cuda::choose_device(driver, index, arch));
 }
 
 }  // namespace stoker

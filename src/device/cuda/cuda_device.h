@@ -28,4 +28,7 @@ CudaSystem find_cuda_devices();
 // the GPU's own where `arch` is empty. It must outlive its allocations and modules. Throws EnvironmentError.
 std::unique_ptr<Device> make_cuda_device(std::optional<int> index, const std::string& arch);
 
+// That GPU's UUID, as `nvidia-smi -L` prints it.
+std::string cuda_device_uuid(std::optional<int> index, const std::string& arch);
+
 }  // namespace stoker

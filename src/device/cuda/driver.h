@@ -14,6 +14,7 @@
   X(cuDeviceGetAttribute)          \
   X(cuDeviceGetCount)              \
   X(cuDeviceGetName)               \
+  X(cuDeviceGetUuid)               \
   X(cuDevicePrimaryCtxRelease)     \
   X(cuDevicePrimaryCtxRetain)      \
   X(cuDeviceTotalMem)              \

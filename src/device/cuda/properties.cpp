@@ -91,6 +91,17 @@ DeviceInfo read_device_info(const Driver& driver, CUdevice device) {
   return info;
 }
 
+std::string read_uuid(const Driver& driver, CUdevice device) {
+  CUuuid uuid{};
+  driver.require(driver.cuDeviceGetUuid(&uuid, device), "read the GPU's UUID");
+  std::string text = "GPU";
+  for (size_t i = 0; i < sizeof uuid.bytes; ++i) {
+    const bool opens_group = i == 0 || (i >= 4 && i <= 10 && i % 2 == 0);
+    text += fmt::format("{}{:02x}", opens_group ? "-" : "", static_cast<uint8_t>(uuid.bytes[i]));
+  }
+  return text;
+}
+
 bool runs_code_for(const DeviceInfo& device, const std::string& arch) {
   const int built = DeviceInfo{.arch = arch}.capability();
   const int own = device.capability();

@@ -15,6 +15,9 @@ CUdevice device_at(const Driver& driver, int index);
 // Its `arch` is the one that gives kernels all that the GPU has: sm_90a rather than sm_90.
 DeviceInfo read_device_info(const Driver& driver, CUdevice device);
 
+// "GPU-8f6c2a10-...".
+std::string read_uuid(const Driver& driver, CUdevice device);
+
 // Whether the GPU runs machine code that was built for `arch`.
 bool runs_code_for(const DeviceInfo& device, const std::string& arch);
 

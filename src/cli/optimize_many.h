@@ -1,0 +1,15 @@
+#pragma once
+
+#include <vector>
+
+#include "cli/job_board.h"
+#include "cli/optimize_job.h"
+#include "cli/spec_list.h"
+
+namespace stoker {
+
+// Gives each spec a first checked kernel, then turns on all the workers by its need, and then its play-off.
+// A job's error goes to the board, and ends no other.
+void optimize_many(const std::vector<ListedSpec>& specs, const Workshop& workshop, JobBoard& board);
+
+}  // namespace stoker

@@ -1,0 +1,25 @@
+#pragma once
+
+// The specs of a `stoker optimize` that is given several, or a folder.
+
+#include <string>
+#include <vector>
+
+#include "cli/optimize_options.h"
+
+namespace stoker {
+
+inline constexpr size_t kMostSpecs = 256;
+
+struct ListedSpec {
+  std::string label;        // names its output, its run and its batch
+  OptimizeOptions options;  // with this spec alone, its own paths, and its share of the tokens and the money
+};
+
+bool has_many_specs(const OptimizeOptions& options);
+
+// Throws UserError for a folder with no spec, two specs with one label, or an option that suits only one
+// spec.
+std::vector<ListedSpec> list_specs(const OptimizeOptions& options);
+
+}  // namespace stoker
