@@ -111,7 +111,7 @@ int64_t Rewriter::claim(int64_t candidates) const {
   const int64_t waiting = ledger_.totals().waiting;
   const bool tuning = std::ranges::any_of(
       catalog_.designs(), [&](const Design& design) { return awaits_tuning(design, catalog_); });
-  return tuning || !failure_.empty() ? waiting : std::max(waiting, (candidates + 1) / 2);
+  return tuning || !failure_.empty() ? waiting : std::max(waiting, candidates - candidates / 2);
 }
 
 bool Rewriter::is_screening() const {
