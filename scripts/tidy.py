@@ -5,13 +5,22 @@ import argparse
 import hashlib
 import json
 import os
+import shlex
+import shutil
 import subprocess
 import sys
+import tempfile
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from functools import cache
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
+
+# Most of clang-tidy's time goes into parsing these, so they are precompiled where enough sources share that.
+COMMON_HEADERS = """algorithm array chrono cmath filesystem functional map memory optional set span string
+variant vector fmt/format.h"""
+FEWEST_TO_SHARE_HEADERS = 4
 
 
 def output_of(*command: str | Path) -> str:
@@ -23,6 +32,7 @@ def digest(path: Path) -> str:
     return hashlib.sha256(path.read_bytes()).hexdigest()
 
 
+@cache
 def read_dependencies(build: Path) -> dict[Path, list[Path]]:
     """Every file that the compiler read for each source, the source included."""
     dependencies: dict[Path, list[Path]] = {}
@@ -33,6 +43,7 @@ def read_dependencies(build: Path) -> dict[Path, list[Path]]:
     return dependencies
 
 
+@cache
 def read_commands(build: Path) -> dict[Path, str]:
     """How each source is compiled. Those that the build generates are left out."""
     entries = json.loads((build / "compile_commands.json").read_text())
@@ -58,9 +69,33 @@ def find_unchecked(program: str, build: Path, sources: list[Path]) -> dict[Path,
     return unchecked
 
 
-def check(program: str, build: Path, source: Path, mark: Path) -> str:
+def precompile_headers(program: str, build: Path, sources: list[Path], folder: Path) -> dict[Path, Path]:
+    """The precompiled header of each source that gets one. None does without Clang of the same version."""
+    compiler = shutil.which(program.replace("clang-tidy", "clang++"))
+    groups = defaultdict(list)
+    for source in sources:
+        words = shlex.split(read_commands(build)[source])
+        options = tuple(word for word in words if word.startswith(("-std", "-O", "-f", "-DFMT", "-DGTEST")))
+        names = {path.name for path in read_dependencies(build)[source]}
+        test_header = next((f"{name}/{name}.h" for name in ("gmock", "gtest") if f"{name}.h" in names), "")
+        groups[options, test_header].append(source)
+
+    headers: dict[Path, Path] = {}
+    for number, ((options, test_header), group) in enumerate(groups.items()):
+        if compiler is None or len(group) < FEWEST_TO_SHARE_HEADERS:
+            continue
+        header, compiled = folder / f"{number}.h", folder / f"{number}.pch"
+        names_to_include = f"{COMMON_HEADERS} {test_header}".split()
+        header.write_text("".join(f"#include <{name}>\n" for name in names_to_include))
+        output_of(compiler, *options, "-fpch-instantiate-templates", "-xc++-header", header, "-o", compiled)
+        headers |= dict.fromkeys(group, compiled)
+    return headers
+
+
+def check(program: str, build: Path, source: Path, mark: Path, header: Path | None) -> str:
     """The findings, which are empty for a pass."""
-    run = subprocess.run([program, "--quiet", "-p", build, source], capture_output=True, text=True)
+    options = ["--extra-arg=-include-pch", f"--extra-arg={header}"] if header else []
+    run = subprocess.run([program, "--quiet", "-p", build, *options, source], capture_output=True, text=True)
     if run.returncode != 0:
         return run.stdout or f"{source}: {program} ended with status {run.returncode}\n{run.stderr}"
     mark.touch()
@@ -77,8 +112,12 @@ def main() -> int:
 
     unchecked = find_unchecked(program, build, [source.resolve() for source in arguments.sources])
     failed = 0
-    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        runs = [pool.submit(check, program, build, source, mark) for source, mark in unchecked.items()]
+    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        headers = precompile_headers(program, build, list(unchecked), Path(folder))
+        runs = [
+            pool.submit(check, program, build, source, mark, headers.get(source))
+            for source, mark in unchecked.items()
+        ]
         try:
             for run in as_completed(runs):
                 print(run.result(), end="", flush=True)
