@@ -3,6 +3,7 @@
 
 import argparse
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -34,9 +35,12 @@ def compare(spec: Path, arguments: argparse.Namespace) -> Result:
     tuned, found = (arguments.out / f"{spec.stem}{suffix}" for suffix in (".cu", ".json"))
     optimize = [arguments.stoker, "optimize", spec, "-o", tuned, "--device", "cuda", "--time", arguments.time]
     measure = [sys.executable, "-m", "comparison.model", spec, tuned, found]
+    environment = os.environ | {"STOKER_PYTHON": sys.executable}
     found.unlink(missing_ok=True)
     for command in ([*optimize, "--emit", "torch"], [*measure, *["--no-compile"] * arguments.no_compile]):
-        run = subprocess.run(list(map(str, command)), cwd=BENCH, capture_output=True, text=True)
+        run = subprocess.run(
+            list(map(str, command)), cwd=BENCH, env=environment, capture_output=True, text=True
+        )
         if run.returncode:
             break
     result = Result(**json.loads(found.read_text())) if found.exists() else Result(str(tuned), spec.stem, {})

@@ -136,3 +136,15 @@ run_tests() {
   (cd "$root" && STOKER_BUILD=$build "$venv/bin/python3" -m pytest) || status=1
   return "$status"
 }
+
+# Where the tests' own Python has PyTorch, run_tests has run these already.
+run_pytorch_tests() {
+  local prefix=$build/pytorch
+  if "$venv/bin/python3" -c 'import torch' 2>/dev/null; then return; fi
+  if ! has micromamba ||
+    ! micromamba create -q -y -p "$prefix" -c conda-forge -f "$root/scripts/requirements/pytorch.txt" >&2; then
+    say "Skipping tests/pytorch: PyTorch is missing, and micromamba is too or cannot install it."
+    return
+  fi
+  (cd "$root" && STOKER_BUILD=$build "$prefix/bin/python3" -m pytest tests/pytorch)
+}

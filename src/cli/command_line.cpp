@@ -63,7 +63,7 @@ GivenOptions given_options(const CLI::App& app, const Usage& usage) {
 }
 
 ExitCode parse_and_run(const Subcommands& commands, int argc, const char* const* argv) {
-  CLI::App program("Turns a NumPy function into a checked and tuned CUDA kernel.", "stoker");
+  CLI::App program("Turns a NumPy or PyTorch op into a checked and tuned CUDA kernel.", "stoker");
   program.set_version_flag("--version", "stoker " STOKER_VERSION);
   program.require_subcommand(0, 1);
   program.get_formatter()->column_width(kHelpColumn);

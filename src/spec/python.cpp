@@ -19,6 +19,7 @@ EmbeddedFiles tracer_files();
 namespace {
 
 constexpr int64_t kUsualSeconds = 30;
+constexpr int64_t kUsualSecondsWithPyTorch = 120;  // loading it from a cold disk can take half a minute
 constexpr int64_t kMostSeconds = 86400;
 // Python reports its own deadline, with the line. Ours is for a spec that is stuck outside the interpreter.
 constexpr int64_t kGraceSeconds = 10;
@@ -87,7 +88,9 @@ std::string python_program() {
 }
 
 Json ask_tracer(const SpecRequest& request, const std::string& source, Json question) {
-  const int64_t seconds = seconds_from_variable("STOKER_TRACE_SECONDS", kUsualSeconds);
+  const bool names_pytorch = source.find("torch") != std::string::npos;
+  const int64_t seconds =
+      seconds_from_variable("STOKER_TRACE_SECONDS", names_pytorch ? kUsualSecondsWithPyTorch : kUsualSeconds);
   question["source"] = source;
   question["function"] = request.function;
   question["dims"] = request.dims;

@@ -1,9 +1,5 @@
 """Writes small models in KernelBench's form."""
 
-from stoker_trace.pytorch.detect import find_spec
-from stoker_trace.source import Source
-from stoker_trace.tracing import trace_spec
-
 IMPORTS = "import math\nimport torch\nimport torch.nn.functional as F\nfrom torch import nn\n"
 DIMS = "B, C, O, D, H, W, G = 32, 48, 64, 20, 24, 36, 8"
 FIRST_STATEMENT_LINE = 11
@@ -23,8 +19,3 @@ def model_text(layer, inputs, body, dims=DIMS):
         f"def get_inputs():\n    r = torch.rand\n    return [{inputs}]\n"
         "def get_init_inputs():\n    return []\n"
     )
-
-
-def traced_model(text):
-    spec = find_spec(Source("spec.py", text), "", {})
-    return spec, trace_spec(spec)

@@ -1,5 +1,6 @@
 """From a model's file to its ModelNew. The emulator checks the kernel; here a recorder takes its place."""
 
+import copy
 import ctypes
 import os
 import runpy
@@ -24,10 +25,10 @@ class Model(nn.Module):
     def __init__(self, slope, affine=True):
         super().__init__()
         self.norm = nn.BatchNorm1d(width, affine=affine)
-        self.slope = slope
+        self.slope, self.gain = slope, torch.tensor(3.0)
 
     def forward(self, x, scale):
-        return nn.functional.leaky_relu(self.norm(x), self.slope) * scale + shift
+        return nn.functional.leaky_relu(self.norm(x), self.slope) * self.gain * scale + shift
 
 
 def get_inputs():
@@ -37,7 +38,7 @@ def get_inputs():
 def get_init_inputs():
     return [0.25]
 '''
-INPUTS = ["x", "norm_weight", "norm_bias", "norm_running_mean", "norm_running_var"]
+INPUTS = ["x", "gain", "norm_weight", "norm_bias", "norm_running_mean", "norm_running_var"]
 
 
 def stoker(folder, *arguments):
@@ -69,7 +70,7 @@ class Recorder:
         assert stream == STREAM
         assert list(addresses) == [*INPUTS, "out", "workspace"]
         assert all(address % 16 == 0 for address in addresses.values())
-        x, weight, bias, mean, variance, out = (
+        x, gain, weight, bias, mean, variance, out = (
             torch.frombuffer(
                 (ctypes.c_float * torch.Size(shape).numel()).from_address(addresses[name]),
                 dtype=torch.float32,
@@ -77,7 +78,7 @@ class Recorder:
             for name, shape in self.shapes.items()
         )
         normal = torch.nn.functional.batch_norm(x, mean, variance, weight, bias)
-        out.copy_(torch.nn.functional.leaky_relu(normal, 0.25) * 2.5 + 1)
+        out.copy_(torch.nn.functional.leaky_relu(normal, 0.25) * gain * 2.5 + 1)
 
 
 @pytest.fixture(scope="module")
@@ -109,6 +110,7 @@ def models(folder, emitted):
 @pytest.mark.usefixtures("on_host")
 def test_model_new_stands_in_for_the_model(models):
     model, new = models
+    assert copy.deepcopy(new).to("meta").gain.is_meta
     dense = torch.randn(65536, 64)
     misaligned, strided = torch.randn(65536 * 64 + 1)[1:].view(-1, 64), torch.randn(64, 65536).T
     for x in (dense, misaligned, strided):
@@ -124,7 +126,7 @@ def test_what_the_kernel_was_not_tuned_for_is_refused(emitted, models):
         "block takes CUDA tensors, and these are on cpu": lambda: new(x, 2.5),
         r"block: x must have the shape \[65536, 64\], not \[3, 64\]": lambda: new(x[:3], 2.5),
         "block: x must be torch.float32, not torch.float16": lambda: new(x.half(), 2.5),
-        "norm_weight is on cpu, and the first input on meta": lambda: new(x.to("meta"), 2.5),
+        "gain is on cpu, and the first input on meta": lambda: new(x.to("meta"), 2.5),
         "tuned for 2.5 as argument 2, not 3": lambda: new(x, 3),
         "takes the 2 arguments that get_inputs": lambda: new(x, 2.5, other=1),
         "tuned for slope=0.25, not 0.5": lambda: emitted.ModelNew(0.5),

@@ -56,6 +56,14 @@ def test_a_model_of_any_size_is_traced_without_its_tensors():
     assert {node["line"] for node in graph["nodes"] if node["op"] == "contract"} == {FIRST_STATEMENT_LINE}
 
 
+def test_tied_weights_are_one_input():
+    layers = (
+        "nn.Sequential(nn.Linear(3, 3), nn.Linear(3, 3)); self.m[1].weight = self.m[0].weight; self.half()"
+    )
+    graph = graph_of(model_text(layers, "r(2, 3).half()", "self.m(x)", ""))
+    assert list(inputs_of(graph)) == ["x", "m_0_weight", "m_0_bias", "m_1_bias"]
+
+
 def test_a_function_gives_the_graph_of_its_numpy_twin():
     spec = """import {library}
 M, N = 64, 48

@@ -52,6 +52,11 @@ def _model_class(operator: Callable[..., Any], binding: dict[str, Any]) -> Any:
             _require_tuned_settings(spec, model, args, keywords)
             super().__init__(*args, **keywords)
             self.eval()
+            # A plain attribute would stay behind when the model moves to a GPU.
+            for *modules, name in paths:
+                owner = self.get_submodule(".".join(modules))
+                if name in vars(owner):
+                    owner.register_buffer(name, vars(owner).pop(name), persistent=False)
 
         def forward(self, *args: Any, **keywords: Any) -> Any:
             if self.training:

@@ -18,8 +18,7 @@ from .plain import run_plain
 from .signature import Tensor
 from .tracing import Spec, Traced, trace_spec
 
-# A comparison may take about a tenth of a second. A node costs Python as much as this many elements.
-_MOST_ELEMENTS = 4_000_000
+# A node costs Python as much as this many elements.
 _ELEMENTS_FOR_A_NODE = 500
 _SMALL_DIMS = (3, 5, 7, 4, 6, 9, 8, 10, 11, 12, 2, 13, 14, 15, 16, 18, 20, 24)
 _CAPS = (8, 16, 64)  # on all dims, where the graph holds only for large ones
@@ -58,7 +57,7 @@ def _checked(spec: Spec, symbolic: bool) -> Traced:
 def _small_cases(spec: Spec, traced: Traced, symbolic: bool) -> Iterator[tuple[Spec, Traced, dict[str, int]]]:
     """Best is the graph itself at other dims; next best, the spec traced again at smaller ones."""
     for dims in (_small_dims(traced), traced.free_dims()):
-        if _cost(traced, dims) <= _MOST_ELEMENTS:
+        if _is_affordable(spec, traced, dims):
             yield spec, traced, dims
     for cap in _CAPS:
         capped = {name: cap for name, dim in traced.dims.items() if dim.value > cap and not dim.derived}
@@ -67,7 +66,7 @@ def _small_cases(spec: Spec, traced: Traced, symbolic: bool) -> Iterator[tuple[S
             again = trace_spec(smaller, symbolic) if capped else None
         except Exception:
             continue
-        if again and _cost(again, dims := _small_dims(again)) <= _MOST_ELEMENTS:
+        if again and _is_affordable(spec, again, dims := _small_dims(again)):
             yield smaller, again, dims
 
 
@@ -87,16 +86,16 @@ def _small_dims(traced: Traced) -> dict[str, int]:
     return dims
 
 
-def _cost(traced: Traced, dims: Mapping[str, int]) -> int:
+def _is_affordable(spec: Spec, traced: Traced, dims: Mapping[str, int]) -> bool:
     sizes = Evaluator(dims)
     total = sum(math.prod(sizes.shape(tensor.shape)) for tensor in traced.signature.inputs)
     total += traced.trace.node_count() * _ELEMENTS_FOR_A_NODE
-    for node in ancestors(traced.results) if total <= _MOST_ELEMENTS else ():
+    for node in ancestors(traced.results) if total <= spec.most_compared else ():
         loops = dict(enumerate(node.shape))
         if node.op == "contract":
             loops |= dict(zip(node.fields["left"], node.args[0].shape, strict=True))
         total += math.prod(sizes.shape(list(loops.values())))
-    return total
+    return total <= spec.most_compared
 
 
 def _compare(spec: Spec, traced: Traced, free: Mapping[str, int]) -> dict[tuple[str, int], None]:

@@ -55,6 +55,8 @@ class Spec:
     """A NumPy spec. One in another library overrides the two ways to run it."""
 
     library: ClassVar[str] = "NumPy"
+    # In elements. A comparison with the real library may take about a tenth of a second.
+    most_compared: ClassVar[int] = 4_000_000
 
     source: Source
     op: ast.FunctionDef

@@ -36,7 +36,7 @@ def rule_of(target: Any) -> Rule | None:
 
 
 def is_size(node: Any) -> bool:
-    return isinstance(node.meta.get("val"), SYMBOLIC) and operator_name(node) != "item"
+    return isinstance(node.meta.get("val"), SYMBOLIC)
 
 
 class Program:

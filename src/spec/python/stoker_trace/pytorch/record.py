@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import logging
 import math
 import sys
@@ -132,9 +133,10 @@ def _max_pool1d(*args: Any, return_indices: bool = False, **keywords: Any) -> An
 
 
 def _converted(module: Any, convert: Callable[[Any], Any], recurse: bool = True) -> Any:
+    once = functools.cache(convert)  # tied weights stay tied
     for part in module.modules() if recurse else [module]:
         for holder in (part._parameters, part._buffers):
-            holder.update({key: convert(tensor) for key, tensor in holder.items() if tensor is not None})
+            holder.update({key: once(tensor) for key, tensor in holder.items() if tensor is not None})
     return module
 
 

@@ -23,7 +23,7 @@ def _standardized(x: Array, axes: Sequence[int], eps: Any) -> Array:
 
 
 def _by_statistics(x: Array, axes: Sequence[int], eps: Any) -> Array:
-    """PyTorch refuses the statistics of a single element, so smaller dims must leave two."""
+    """Statistics of one element test nothing, and PyTorch may refuse them, so other dims must leave two."""
     facts().less(1, element_count(x.extents[k] for k in axes))
     return _standardized(x, axes, eps)
 
@@ -52,7 +52,7 @@ def _group_norm(x: Array, groups: Any, weight: Array | None, bias: Array | None,
     batch, channels, *space = x.extents
     count = int(groups)
     grouped = x.reshaped((batch, count, element_count([facts().floor_divide(channels, count), *space])))
-    return _channel_affine(_standardized(grouped, [2], eps).reshaped(x.extents), weight, bias)
+    return _channel_affine(_by_statistics(grouped, [2], eps).reshaped(x.extents), weight, bias)
 
 
 def _running_norm(own_axes: Any) -> Any:
