@@ -146,6 +146,11 @@ def test_names_become_fit_for_cuda():
     assert "spec.py:4: new is named new_1 in kernels" in reply["warnings"]
 
 
+def test_no_dim_hides_a_function_of_plans():
+    graph = graph_of('min = 3\ndef op(x: "f32[min]") -> "f32[min]":\n    return -x')
+    assert graph["inputs"][0]["shape"] == ["min_"]
+
+
 def test_local_modules_are_traced_too(tmp_path):
     (tmp_path / "sizes.py").write_text("N = 5\n")
     (tmp_path / "layers").mkdir()

@@ -18,6 +18,7 @@ from .tracing import DimValue, Traced
 
 # A table is compiled into the kernel.
 MAX_TABLE_COUNT = 1 << 20
+_PLAN_FUNCTIONS = ("cdiv", "min", "max")
 
 Json = dict[str, Any]
 Note = tuple[int, str]  # a line and a message
@@ -26,7 +27,7 @@ Note = tuple[int, str]  # a line and a message
 class _Writer:
     def __init__(self, traced: Traced) -> None:
         outputs = [tensor.name for tensor in traced.signature.outputs]
-        self.dims = code_names(traced.dims, outputs)
+        self.dims = code_names(traced.dims, [*outputs, *_PLAN_FUNCTIONS])
         self.inputs = code_names(
             (tensor.name for tensor in traced.signature.inputs), [*outputs, *self.dims.values()]
         )
