@@ -22,6 +22,38 @@ std::optional<NodeId> joined(const Space& space, Builder& builder, Op op, std::o
 
 bool is_wide_integer(const Node& node) { return node.type == DType::I32 || node.type == DType::I64; }
 
+// How far from zero an integer node's elements can be, if no step on the way to them wraps.
+std::optional<Size> reach(Space& space, NodeId id, int depth) {
+  const Node& node = space.graph->nodes[id];
+  if (!is_wide_integer(node) || depth == 0) return std::nullopt;
+  Size sum = 0;
+  switch (node.op) {
+    case Op::Iota: return node.shape[0];
+    case Op::Size: return node.size.value() < 0 ? -node.size : node.size;
+    case Op::Constant:
+      if (node.integers[0] <= -kFarthest || node.integers[0] >= kFarthest) return std::nullopt;
+      return std::abs(node.integers[0]);
+    case Op::View: return reach(space, node.args[0], depth);
+    case Op::Cast:
+    case Op::Neg:
+    case Op::Abs:
+    case Op::Add:
+    case Op::Sub:
+    case Op::Min:
+    case Op::Max:
+    case Op::Mod:
+    case Op::FloorDiv:
+      for (const NodeId arg : node.args) {
+        std::optional<Size> part = reach(space, arg, depth - 1);
+        if (!part && space.graph->nodes[arg].type == DType::I32) part = std::numeric_limits<uint32_t>::max();
+        if (!part) return std::nullopt;
+        sum = sum + *part;
+      }
+      return node.type == DType::I64 || space.facts.fits_int(sum) ? std::optional(sum) : std::nullopt;
+    default: return std::nullopt;
+  }
+}
+
 class Solver {
  public:
   Solver(Space& space, Builder& builder) : space_(space), builder_(builder) {}
@@ -97,38 +129,8 @@ class Solver {
     return space_.facts.less(0, size) && space_.facts.less(size, kLargestDivisor);
   }
 
-  // How far from zero an integer node's elements can be, if no step on the way to them wraps.
-  std::optional<Size> reach(NodeId id, int depth) {
-    const Node& node = space_.graph->nodes[id];
-    if (!is_wide_integer(node) || depth == 0) return std::nullopt;
-    Size sum = 0;
-    switch (node.op) {
-      case Op::Iota: return node.shape[0];
-      case Op::Size: return node.size.value() < 0 ? -node.size : node.size;
-      case Op::Constant:
-        if (node.integers[0] <= -kFarthest || node.integers[0] >= kFarthest) return std::nullopt;
-        return std::abs(node.integers[0]);
-      case Op::View: return reach(node.args[0], depth);
-      case Op::Cast:
-      case Op::Neg:
-      case Op::Abs:
-      case Op::Add:
-      case Op::Sub:
-      case Op::FloorDiv:
-        for (const NodeId arg : node.args) {
-          std::optional<Size> part = reach(arg, depth - 1);
-          if (!part && space_.graph->nodes[arg].type == DType::I32)
-            part = std::numeric_limits<uint32_t>::max();
-          if (!part) return std::nullopt;
-          sum = sum + *part;
-        }
-        return node.type == DType::I64 || space_.facts.fits_int(sum) ? std::optional(sum) : std::nullopt;
-      default: return std::nullopt;
-    }
-  }
-
   bool is_small(NodeId id) {
-    const std::optional<Size> size = reach(id, kDeepest);
+    const std::optional<Size> size = reach(space_, id, kDeepest);
     return size && (space_.facts.fits_int(*size) || space_.facts.less(*size, kFarthest));
   }
 
@@ -162,6 +164,11 @@ class Solver {
 };
 
 }  // namespace
+
+bool is_within_int(Space& space, NodeId node) {
+  const std::optional<Size> size = reach(space, node, kDeepest);
+  return size && space.facts.fits_int(*size);
+}
 
 KeyBounds solve_mask(Space& space, Builder& builder, const Factor& mask) {
   return Solver(space, builder).where(mask.at, mask.truth);

@@ -15,6 +15,9 @@ struct KeyBounds {
   std::optional<NodeId> solid;       // if not: the rows for which that is so anyway
 };
 
+// Whether an int holds an integer node's elements, and every step on the way to them.
+bool is_within_int(Space& space, NodeId node);
+
 // Solves comparisons of the key's position, as in causal masks, windows and lengths.
 KeyBounds solve_mask(Space& space, Builder& builder, const Factor& mask);
 

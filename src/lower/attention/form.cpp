@@ -77,7 +77,8 @@ std::optional<LineLayout> line_layout(const Index& index, const std::string& lin
   if (std::ranges::any_of(factors, [](const Size& factor) { return factor.value() < 0; }))
     return std::nullopt;
 
-  Size unit = factors.empty() ? kChunkElements : std::ranges::min(factors, {}, &Size::value);
+  Size unit =
+      factors.empty() ? (*pitch == 0 ? kChunkElements : *pitch) : std::ranges::min(factors, {}, &Size::value);
   if (!std::ranges::all_of(factors,
                            [&](const Size& factor) { return facts.quotient(factor, unit).has_value(); }))
     unit = kChunkElements;

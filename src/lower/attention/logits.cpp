@@ -192,7 +192,16 @@ class LogitBuilder {
     copy.shape = extents_of(axes_);
     for (size_t place = 0; place < node.args.size(); ++place)
       copy.args[place] = element(space_.argument(at, place));
-    return built_[key] = builder_.add(std::move(copy));
+    const bool narrows = node.type == DType::I64 && is_within_int(space_, at.node);
+    return built_[key] = narrows ? in_ints(std::move(copy)) : builder_.add(std::move(copy));
+  }
+
+  // Arithmetic on positions is several times as quick in 32 bits.
+  NodeId in_ints(Node node) {
+    const Shape shape = node.shape;
+    for (NodeId& arg : node.args) arg = builder_.apply(Op::Cast, DType::I32, builder_.shape_of(arg), {arg});
+    node.type = DType::I32;
+    return builder_.apply(Op::Cast, DType::I64, shape, {builder_.add(std::move(node))});
   }
 
   Recognized& found_;
