@@ -88,6 +88,19 @@ def test_what_python_assumes_of_the_dims_becomes_conditions():
     assert sorted(conditions) == ["B >= 10", "C >= 2", "G == 5", "K == 3"]
 
 
+@pytest.mark.parametrize("size", [5, 1 << 30], ids=["compared", "too large to compare"])
+def test_a_spec_that_tells_a_symbol_from_an_int_is_traced_with_ints(size):
+    text = model_text("None", f"r(B, {size})", "x.sin() if isinstance(B, int) else x.cos()", "B = 32")
+    graph = reply_to(text)["graph"]
+    assert (graph["nodes"][-1]["op"], graph["conditions"]) == ("sin", ["B == 32"])
+
+
+def test_a_scale_from_the_weights_fan_is_the_real_one():
+    body = "x * nn.init._calculate_correct_fan(self.m.weight, 'fan_in')"
+    graph = graph_of(model_text("nn.Linear(3, 2)", "r(3)", body, ""))
+    assert [node["value"] for node in graph["nodes"] if node["op"] == "constant"] == [3]
+
+
 def test_a_transposed_convolution_multiplies_no_inserted_zeros():
     text = model_text("nn.ConvTranspose2d(C, O, 3, stride=2)", "r(B, C, H, W)", "self.m(x)")
     # Only the border, one element wide, is more than the taps that land.

@@ -49,6 +49,8 @@ def _checked(spec: Spec, symbolic: bool) -> Traced:
             return traced
         except _NotComparedError as error:
             cause = str(error)
+    if traced.is_symbolic and not spec.has_faithful_dims:
+        traced = trace_spec(spec, symbolic=False)
     warning = f"the trace was not compared with real {spec.library}: {cause}"
     traced.trace.warnings[warning, traced.signature.line] = None
     return traced

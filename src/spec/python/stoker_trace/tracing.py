@@ -57,6 +57,8 @@ class Spec:
     library: ClassVar[str] = "NumPy"
     # In elements. A comparison with the real library may take about a tenth of a second.
     most_compared: ClassVar[int] = 4_000_000
+    # Whether a spec takes a dim's stand-in for an int. If not, only a comparison can vouch for the formulas.
+    has_faithful_dims: ClassVar[bool] = True
 
     source: Source
     op: ast.FunctionDef

@@ -15,7 +15,7 @@ import torch
 from ..arrays.convert import as_size
 from ..arrays.operand import Dim
 from ..errors import SpecError
-from ..graph.formula import value, values
+from ..graph.formula import Shape, value, values
 from ..graph.node import BOOL, Node
 from ..names import ascii_name
 from ..signature import Signature, Tensor, fitted_domain, shape_problem
@@ -47,7 +47,7 @@ class ModelSpec(TorchSpec):
         given = [arrays.get(name) for name in export.recording.ran.call.tensors]
         results = replay(export.program, given, sizes, signature.line)
         for tensor, result in zip(signature.outputs, results, strict=True):
-            self._set_shape(tensor, result.extents)
+            _set_shape(tensor, result.extents)
         return signature, declared_nodes(results, signature.outputs)
 
     @contextmanager
@@ -79,50 +79,49 @@ class ModelSpec(TorchSpec):
         inputs = [self._input(name, mark, sizes) for name, mark in _inputs(export).items()]
         ran = export.recording.ran
         outputs = [
-            self._tensor(f"out{k}" if ran.call.returned_in else "out", result, self.model.lineno)
+            _tensor(f"out{k}" if ran.call.returned_in else "out", result, self.model.lineno)
             for k, result in enumerate(ran.results)
         ]
-        stem = ascii_name(os.path.splitext(os.path.basename(self.source.path))[0])
-        words = re.findall(r"[A-Za-z0-9]+", re.sub(r"^[^A-Za-z]*(?<![0-9])", "", stem))
-        name = (
-            re.sub(r"^(?=\d|$)", "model", "_".join(words))
-            if self.model.name == USUAL_MODEL
-            else self.model.name
-        )
-        summary = (ast.get_docstring(self.model) or ast.get_docstring(self.source.tree) or "").partition(
-            "\n"
-        )[0]
-        return Signature(name, summary, self.model.lineno, ran.call.run, inputs, outputs)
+        name = _named_after(self.source.path) if self.model.name == USUAL_MODEL else self.model.name
+        about = ast.get_docstring(self.model) or ast.get_docstring(self.source.tree) or ""
+        return Signature(name, about.partition("\n")[0], self.model.lineno, ran.call.run, inputs, outputs)
 
     def _input(self, name: str, mark: Any, sizes: Sizes) -> Tensor:
         example = mark.meta["val"]
-        tensor = self._tensor(name, example, self.op.lineno)
-        self._set_shape(tensor, tuple(as_size(sizes.value(extent)) for extent in example.shape))
-        domains = [[sizes.value(end) for end in ends] for ends in domains_of(mark)]
-        if domains and tensor.type != BOOL:
-            lows, highs = (
-                [value(x.formula) if isinstance(x, Dim) else x for x in ends]
-                for ends in zip(*domains, strict=True)
-            )
-            try:
-                tensor.domain = fitted_domain(tensor, max(lows), min(highs))
-            except ValueError as error:
-                raise SpecError(
-                    f"{name} is not drawn from what the model can take: {error}", tensor.line
-                ) from None
-            tensor.domain_follows_dims = any(isinstance(end, Dim) for ends in domains for end in ends)
+        tensor = _tensor(name, example, self.op.lineno)
+        _set_shape(tensor, tuple(as_size(sizes.value(extent)) for extent in example.shape))
+        if tensor.type != BOOL and (domains := domains_of(mark)):
+            _set_domain(tensor, [sizes.value(end) for ends in domains for end in ends])
         return tensor
 
-    @staticmethod
-    def _tensor(name: str, example: Any, line: int) -> Tensor:
-        dtype = dtype_name(example, name, line)
-        return Tensor(name, line, dtype, dtype, ())
 
-    @staticmethod
-    def _set_shape(tensor: Tensor, shape: Any) -> None:
-        if problem := shape_problem(values(shape)):
-            raise SpecError(f"{tensor.name}: {problem}", tensor.line)
-        tensor.shape = shape
+def _named_after(path: str) -> str:
+    """As "Wide_Layer" for 7_Wide-Layer.py."""
+    stem = ascii_name(os.path.splitext(os.path.basename(path))[0])
+    name = "_".join(re.findall(r"[A-Za-z0-9]+", re.sub(r"^\d+[_-]", "", stem)))
+    return name if name[:1].isalpha() else f"model{name}"
+
+
+def _tensor(name: str, example: Any, line: int) -> Tensor:
+    dtype = dtype_name(example, name, line)
+    return Tensor(name, line, dtype, dtype, ())
+
+
+def _set_shape(tensor: Tensor, shape: Shape) -> None:
+    if problem := shape_problem(values(shape)):
+        raise SpecError(f"{tensor.name}: {problem}", tensor.line)
+    tensor.shape = shape
+
+
+def _set_domain(tensor: Tensor, ends: list[Any]) -> None:
+    """To what several domains share. Their lower and upper ends alternate."""
+    numbers = [value(end.formula) if isinstance(end, Dim) else end for end in ends]
+    try:
+        tensor.domain = fitted_domain(tensor, max(numbers[::2]), min(numbers[1::2]))
+    except ValueError as error:
+        cause = f"{tensor.name} is not drawn from what the model can take: {error}"
+        raise SpecError(cause, tensor.line) from None
+    tensor.domain_follows_dims = any(isinstance(end, Dim) for end in ends)
 
 
 def _inputs(export: Export) -> dict[str, Any]:
@@ -140,8 +139,6 @@ def _inputs(export: Export) -> dict[str, Any]:
 def _plain(item: Any) -> Any:
     if isinstance(item, list | tuple):
         return (list if isinstance(item, list) else tuple)(map(_plain, item))
-    return (
-        (int if isinstance(item, torch.SymInt) else float)(item.node.hint)
-        if isinstance(item, SYMBOLIC)
-        else item
-    )
+    if isinstance(item, SYMBOLIC):
+        return int(item.node.hint) if isinstance(item, torch.SymInt) else float(item.node.hint)
+    return item

@@ -6,10 +6,11 @@ import functools
 import logging
 import math
 import sys
+import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
-from types import FrameType, SimpleNamespace
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 from unittest.mock import patch
 
@@ -112,11 +113,10 @@ class _Noting(Rewriting):
         self.note_branches()
         if function in (torch.nn.functional.max_pool1d, torch.max_pool1d, torch.nn.functional._max_pool1d):
             function = _max_pool1d
-        frame: FrameType | None = sys._getframe()
-        while frame is not None and frame.f_code.co_filename != self._path:
-            frame = frame.f_back
+        frames = traceback.walk_stack(sys._getframe())
+        line = next((line for frame, line in frames if frame.f_code.co_filename == self._path), 0)
         try:
-            with annotate({"line": frame.f_lineno if frame else 0}):
+            with annotate({"line": line}):
                 return function(*args, **keywords)
         finally:
             self._branches += [guard.expr for guard in self._guards[self._seen :] if _fixes(guard.expr)]
@@ -140,13 +140,25 @@ def _converted(module: Any, convert: Callable[[Any], Any], recurse: bool = True)
     return module
 
 
+def _is_initializing() -> bool:
+    return any(
+        frame.f_globals.get("__name__", "").startswith("torch.nn.")
+        and frame.f_code.co_name.startswith(("reset_parameters", "kaiming", "xavier"))
+        for frame, _ in traceback.walk_stack(sys._getframe())
+    )
+
+
 @contextmanager
 def _open_to_symbols() -> Iterator[None]:
     """Lets modules be built inside an export, and keeps their sizes symbolic."""
-    real_sqrt = math.sqrt
+    real_sqrt, real_fans = math.sqrt, torch.nn.init._calculate_fan_in_and_fan_out
+
+    def fans(tensor: Any) -> Any:
+        """The scale of first weights does not matter, and computing it would fix the dims."""
+        return (1, 1) if _is_initializing() else real_fans(tensor)
+
     replacements = (
-        # The scale of first weights does not matter, and computing it would fix the dims.
-        (torch.nn.init, "_calculate_fan_in_and_fan_out", lambda tensor: (1, 1)),
+        (torch.nn.init, "_calculate_fan_in_and_fan_out", fans),
         (torch.nn.modules.normalization, "numbers", SimpleNamespace(Integral=(int, torch.SymInt))),
         # Module.to swaps tensors in place, which a recorded one does not allow.
         (torch.nn.Module, "_apply", _converted),

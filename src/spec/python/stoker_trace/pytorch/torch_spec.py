@@ -38,6 +38,7 @@ class TorchSpec(Spec):
     library: ClassVar[str] = "PyTorch"
     # Models often have sizes that are no dims, and loading PyTorch takes longer than comparing this many.
     most_compared: ClassVar[int] = 64_000_000
+    has_faithful_dims: ClassVar[bool] = False
 
     # A trace starts again whenever a dim proves to be fixed, and the export would be the same each time.
     _exports: dict[bool, Export] = field(default_factory=dict, init=False, compare=False)
