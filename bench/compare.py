@@ -10,7 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from comparison.job import run_job
-from comparison.results import Result, exit_status, format_table, write_json
+from comparison.results import HELION_OPS, Result, exit_status, format_table, with_helion, write_json
 from comparison.tuned import InputError, TunedFile, find_tuned_files, read_tuned_file
 
 # A job holds up to about 5 GB of GPU memory at the gallery's sizes.
@@ -33,6 +33,9 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--timeout", type=positive, default=600, help="seconds for each file (600)")
     parser.add_argument("--seed", type=int, default=0, help="of the inputs (0)")
     parser.add_argument("--no-compile", action="store_true", help="leave torch.compile out")
+    parser.add_argument(
+        "--helion", type=positive, metavar="SECONDS", help="add Helion, tuned so long for each op"
+    )
     return parser.parse_args()
 
 
@@ -51,6 +54,14 @@ def compare(files: list[TunedFile], arguments: argparse.Namespace) -> list[Resul
                     write_json(arguments.json, results)
         finally:
             pool.shutdown(cancel_futures=True)
+        # Last and one at a time: Helion needs a quiet GPU to tune on, and must cost no other result its time.
+        for i, file in enumerate(files):
+            if arguments.helion and file.signature.op in HELION_OPS and results[i].verdict == "pass":
+                timeout = arguments.timeout + 2 * arguments.helion
+                again = run_job(file, Path(folder), [*options, f"--helion={arguments.helion}"], timeout)
+                results[i] = with_helion(results[i], again)
+                if arguments.json:
+                    write_json(arguments.json, results)
     return results
 
 

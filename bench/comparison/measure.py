@@ -7,6 +7,7 @@ import math
 import sys
 from collections.abc import Callable
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -14,7 +15,7 @@ import torch
 from comparison.gpu import Captured, Gpu, Outputs
 from comparison.job import LIBRARY, RESULT
 from comparison.peers import PEERS, bind_dims
-from comparison.results import COMPILE_MODES, EAGER, KERNEL, Result, replace_file
+from comparison.results import COMPILE_MODES, EAGER, HELION, KERNEL, Result, replace_file
 from comparison.tensors import draw, dtype_of, in_float64, relative_error, tolerance
 from comparison.tuned import TunedFile, read_tuned_file
 
@@ -73,10 +74,21 @@ class Comparison:
         torch.backends.cudnn.benchmark = True
         for name, function in {EAGER: self.peers.formula, **self.peers.libraries}.items():
             with self.gpu.turn():
-                self._add_peer(name, bind_dims(function, self.file.dims))
+                self._add_formula(name, bind_dims(function, self.file.dims))
+        for name, repack in self.peers.repacking.items():
+            with self.gpu.turn():
+                self._add_peer(name, partial(self._repacked, repack))
 
     def add_compiled_peer(self, name: str) -> None:
-        self._add_peer(name, torch.compile(self.formula, mode=COMPILE_MODES[name], dynamic=False))
+        self._add_formula(name, torch.compile(self.formula, mode=COMPILE_MODES[name], dynamic=False))
+
+    def add_helion_peer(self, seconds: int) -> None:
+        def prepare() -> Callable[[], Outputs]:
+            from comparison.helion_peers import helion_peer  # Helion is optional
+
+            return partial(bind_dims(helion_peer(self.file.signature.op, seconds), {}), *self.inputs)
+
+        self._add_peer(HELION, prepare)
 
     def time(self) -> None:
         """Times all contenders so far afresh, then checks the tuned file once more."""
@@ -87,12 +99,19 @@ class Comparison:
             torch.cuda.empty_cache()
         self._save()
 
-    def _add_peer(self, name: str, function: Callable[..., Outputs]) -> None:
+    def _repacked(self, repack: Callable[..., Callable[[], torch.Tensor]]) -> Callable[[], Outputs]:
+        return bind_dims(repack(*self.inputs), {})
+
+    def _add_formula(self, name: str, function: Callable[..., Outputs]) -> None:
+        self._add_peer(name, lambda: partial(function, *self.inputs))
+
+    def _add_peer(self, name: str, prepare: Callable[[], Callable[[], Outputs]]) -> None:
         try:
             # Outside the turn, since this is where torch.compile compiles.
-            function(*self.inputs)
+            call = prepare()
+            call()
             with self.gpu.turn():
-                self.contenders[name] = self.gpu.capture(lambda: function(*self.inputs))
+                self.contenders[name] = self.gpu.capture(call)
                 self._check(name)
         except Exception as error:  # PyTorch has no one type for "this cannot be done here".
             self.contenders.pop(name, None)
@@ -104,7 +123,11 @@ class Comparison:
             output.fill_(math.nan if output.is_floating_point() else -1)
         contender.graph.replay()
         error = relative_error(contender.outputs, self.references)
-        limit = tolerance(self.file.signature.outputs) * (1 if name == KERNEL else PEER_SLACK)
+        limit = tolerance(self.file.signature.outputs)
+        if name != KERNEL:
+            # A library may have its kernel in a coarser type only.
+            units = [torch.finfo(out.dtype).eps for out in contender.outputs if out.is_floating_point()]
+            limit = PEER_SLACK * max([limit, *units])
         if error <= limit:
             self.result.errors[name] = error
             return
@@ -126,6 +149,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, required=True)
     parser.add_argument("--seed", type=int, required=True)
     parser.add_argument("--no-compile", action="store_true")
+    parser.add_argument("--helion", type=int)
     arguments = parser.parse_args()
 
     file = read_tuned_file(arguments.file)
@@ -142,6 +166,9 @@ def main() -> None:
         for name in COMPILE_MODES:
             comparison.add_compiled_peer(name)
             comparison.time()
+    if comparison.result.verdict == "pass" and arguments.helion:
+        comparison.add_helion_peer(arguments.helion)
+        comparison.time()
 
 
 if __name__ == "__main__":

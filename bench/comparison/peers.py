@@ -22,6 +22,8 @@ Formula = Callable[..., Tensor | tuple[Tensor, ...]]
 class Peers:
     formula: Formula
     libraries: dict[str, Formula] = field(default_factory=dict)  # kernels that eager does not choose
+    # Kernels with formats of their own: each converts the inputs once, and returns what is to be timed.
+    repacking: dict[str, Callable[..., Callable[[], Tensor]]] = field(default_factory=dict)
     caveat: str = ""
 
 
@@ -94,6 +96,20 @@ def gemv_int4(packed: Tensor, scale: Tensor, x: Tensor) -> Tensor:
     q = torch.stack([packed & 15, packed >> 4], -1).reshape(*scale.shape, -1)
     w = (q.to(scale.dtype) - 8) * scale[:, :, None]
     return w.flatten(1) @ x
+
+
+def tinygemm_operands(packed: Tensor, scale: Tensor) -> tuple[Tensor, Tensor]:
+    """A byte's first weight is its high half, and a weight is (q - 8) * scale + offset."""
+    by_group = scale.T.bfloat16()
+    return (packed << 4) | (packed >> 4), torch.stack([by_group, torch.zeros_like(by_group)], -1).contiguous()
+
+
+def gemv_int4_tinygemm(packed: Tensor, scale: Tensor, x: Tensor) -> Callable[[], Tensor]:
+    """PyTorch's own 4-bit kernel, which takes and gives bf16 alone."""
+    swapped, scales = tinygemm_operands(packed, scale)
+    weights = torch._convert_weight_to_int4pack(swapped, 8)  # in 16-byte vectors
+    token, group = x.bfloat16()[None], x.numel() // scale.shape[1]
+    return lambda: torch._weight_int4pack_mm(token, weights, group, scales)[0]
 
 
 def norm_gated_mlp(x: Tensor, g: Tensor, w_gate: Tensor, w_up: Tensor) -> Tensor:
@@ -212,7 +228,9 @@ PEERS = {
     "groupnorm_silu": Peers(groupnorm_silu),
     "gemv": Peers(matmul, {"cuBLAS GEMM": gemv_as_linear}),
     "gemv_int4": Peers(
-        gemv_int4, caveat="specialised libraries such as Marlin are far faster than these peers"
+        gemv_int4,
+        repacking={"PyTorch int4": gemv_int4_tinygemm},
+        caveat="Marlin, a specialised library, was not run",
     ),
     "norm_gated_mlp": Peers(norm_gated_mlp),
     "matmul": Peers(matmul),

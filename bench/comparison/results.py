@@ -1,12 +1,14 @@
 """What a comparison found, as a table and as JSON."""
 
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from statistics import geometric_mean
 
 KERNEL = "stoker"
 EAGER = "eager"
+HELION = "Helion"
+HELION_OPS = ("matmul", "linear_gelu", "softmax")
 COMPILE_MODES = {"torch.compile": "default", "max-autotune": "max-autotune-no-cudagraphs"}
 
 
@@ -39,6 +41,15 @@ class Result:
         if speedup := self.speedup():
             return f"{self.times_us[KERNEL]:.1f} us, {speedup:.2f}x as fast as {self.best_peer()}"
         return self.failures.get(KERNEL, "no peer was timed")
+
+
+def with_helion(without: Result, again: Result) -> Result:
+    """The comparison made again with Helion, if nothing went amiss in it; else the first, with a note."""
+    new = [cause for name, cause in again.failures.items() if name not in without.failures]
+    if HELION in again.times_us and not new:
+        return again
+    note = f"Helion was left out: {new[0] if new else 'it was not timed'}"
+    return replace(without, caveat="; ".join(filter(None, [without.caveat, note])))
 
 
 def mean_speedup(results: list[Result]) -> float | None:

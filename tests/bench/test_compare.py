@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from comparison.results import Result, exit_status, format_table, write_json
+from comparison.results import Result, exit_status, format_table, with_helion, write_json
 from comparison.tuned import InputError, TensorType, read_signature, read_tuned_file
 
 ROOT = Path(__file__).parents[2]
@@ -64,3 +64,17 @@ def test_a_missing_peer_makes_the_comparison_incomplete():
     result = timed("a", stoker=10, eager=20)
     result.failures["cuDNN"] = "no kernel"
     assert exit_status([result]) == 3
+
+
+def test_helion_counts_as_a_peer_once_it_is_timed():
+    result = with_helion(timed("a", stoker=10, eager=30), timed("a", stoker=10, eager=30, Helion=20))
+    assert (result.best_peer(), result.speedup()) == ("Helion", 2)
+
+
+@pytest.mark.parametrize("name", ["Helion", "the job"])
+def test_a_failure_of_helion_is_a_note_and_spoils_nothing(name):
+    again = timed("a", stoker=11, eager=30)
+    again.failures[name] = "no such module"
+    result = with_helion(timed("a", stoker=10, eager=30), again)
+    assert (result.speedup(), exit_status([result])) == (3, 0)
+    assert "a: Helion was left out: no such module" in format_table([result])

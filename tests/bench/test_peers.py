@@ -9,7 +9,7 @@ import pytest
 
 torch = pytest.importorskip("torch")
 
-from comparison import peers, tensors, tuned  # noqa: E402
+from comparison import peers, results, tensors, tuned  # noqa: E402
 
 ROOT = Path(__file__).parents[2]
 SPECS = {
@@ -54,6 +54,32 @@ def test_formula_agrees_with_the_spec(spec):
     outputs = formula(*inputs)
     assert [out.dtype for out in outputs] == [tensors.dtype_of(out) for out in signature.outputs]
     assert tensors.relative_error(outputs, references) < 4 * tensors.tolerance(signature.outputs)
+
+
+@pytest.mark.parametrize("op", results.HELION_OPS)
+def test_helion_kernel_agrees_with_the_formula_in_helions_interpreter(op, monkeypatch):
+    monkeypatch.setenv("HELION_INTERPRET", "1")
+    helion_peers = pytest.importorskip("comparison.helion_peers")
+    signature = tuned.read_signature(SPECS[op], "", DIMS)
+    generator = torch.Generator().manual_seed(1)
+    # The interpreter cannot multiply bf16 into f32 on a CPU.
+    inputs = [tensors.draw(tensor, generator).float() for tensor in signature.inputs]
+    reference = peers.PEERS[op].formula(*tensors.in_float64(inputs))
+    output = helion_peers.helion_peer(op, 1)(*inputs)
+    assert tensors.relative_error([output], [reference]) < tensors.tolerance(signature.outputs)
+
+
+def test_int4_operands_suit_pytorchs_own_kernel():
+    """Its kernel for the CPU has the same scales, and takes the weights one by one."""
+    signature = tuned.read_signature(SPECS["gemv_int4"], "", {"N": 16, "K": 128, "G": 32})
+    generator = torch.Generator().manual_seed(1)
+    packed, scale, x = (tensors.draw(tensor, generator) for tensor in signature.inputs)
+    swapped, scales = peers.tinygemm_operands(packed, scale)
+    weights = torch.stack([swapped >> 4, swapped & 15], -1).flatten(1).int()
+    weights = torch._convert_weight_to_int4pack_for_cpu(weights, 8)
+    output = torch._weight_int4pack_mm_for_cpu(x.bfloat16()[None], weights, 32, scales)[0]
+    reference = peers.gemv_int4(*tensors.in_float64([packed, scale, x]))
+    assert tensors.relative_error([output], [reference]) < torch.finfo(torch.bfloat16).eps
 
 
 @pytest.mark.parametrize("value", [math.nan, math.inf, 0])
