@@ -15,7 +15,7 @@ namespace {
 constexpr size_t kLargestVariedCode = 200'000;
 
 // The usual choices first, then those that only a device can tell from them.
-constexpr std::array<lowering::ProductChoices, 8> kProductChoices{{
+constexpr std::array<lowering::ProductChoices, 9> kProductChoices{{
     {},
     {.other_split = true},
     {.streams = false},
@@ -24,6 +24,7 @@ constexpr std::array<lowering::ProductChoices, 8> kProductChoices{{
     {.fp8 = false},
     {.transposes = true},
     {.narrows = true},
+    {.moves_views = false, .narrows = true},
 }};
 
 std::vector<lowering::Method> methods_for(const Graph& graph, const DeviceInfo& device) {

@@ -11,6 +11,7 @@
 #include "lower/attention/form.h"
 #include "lower/builder.h"
 #include "lower/product/normal_product.h"
+#include "lower/product/result_views.h"
 #include "lower/product/simplify.h"
 
 namespace stoker::lowering {
@@ -210,7 +211,9 @@ class Normalizer : Builder {
 }  // namespace
 
 NormalGraph normalize(const Graph& graph, const DeviceInfo& device, const Method& method) {
-  const Graph simple = method.products == Products::Reductions ? graph : simplify_contractions(graph);
+  Graph simple = graph;
+  if (method.products != Products::Reductions)
+    simple = simplify_contractions(method.choices.moves_views ? move_views_into_products(graph) : graph);
   NormalGraph normal{.graph = simple};
   normal.graph.nodes.clear();
   Normalizer(simple, normal, device, method).run();

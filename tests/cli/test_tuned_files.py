@@ -55,3 +55,21 @@ def test_nvcc_builds_it_but_only_a_gpu_can_pass_that(stoker, tuned):
 @pytest.mark.parametrize("stored", sorted((Path(__file__).parents[1] / "data/tuned").glob("*/add.cu")))
 def test_a_stored_file_of_each_version_passes(stoker, stored):
     assert stoker.check(stored, exit_code=0)["dims"] == {"N": 1027}
+
+
+def test_tf32_is_recorded_and_every_check_says_so(stoker):
+    stoker.write(
+        "mm.py",
+        'M, N, K = 5, 7, 64\n\n\ndef mm(a: "f32[M, K]", b: "f32[K, N]") -> "f32[M, N]":\n    return a @ b\n',
+    )
+    rounding = Path(__file__).parents[1] / "data/cases/wrong/matmul_f32_tf32_operands.cu"
+    run = stoker(
+        "optimize", "mm.py", "--from", rounding, "--allow", "tf32", "--candidates", "1", "-o", "mm.cu"
+    )
+    assert run.returncode == 0, run.stderr
+    assert "cvt.rna.tf32" in stoker.read("mm.cu")
+    assert "allows tf32" in stoker.check("mm.cu", exit_code=0)["detail"]
+    assert stoker.check(rounding, "--spec", "mm.py", exit_code=1)["reason"] == "mismatch"
+    stoker.edit("mm.cu", '"allow": ["tf32"],', "")
+    assert stoker.check("mm.cu", exit_code=1)["reason"] == "mismatch"
+    assert "expected tf32, not 'fp8'" in stoker.refusal("check", "mm.cu", "--allow", "fp8")

@@ -98,6 +98,11 @@ TEST_F(TunedLibrary, LoweringsBuild) {
     const Graph graph = trace_spec({.path = "tests/lower/families.py", .function = op}).graph;
     add(op, lower(graph, usual_card("sm_90a")).at(op == "row_in_cluster" ? 1 : 0), graph);
   }
+  for (const std::string op : {"conv_windows", "fp8_scaled", "integers", "int4_in_words"}) {
+    const Graph graph =
+        trace_spec({.path = "tests/lower/products.py", .function = op, .dims = {{"K", 256}}}).graph;
+    add(op, lower(graph, usual_card("sm_90a"))[0], graph);
+  }
   ASSERT_NO_FATAL_FAILURE(build({}));
   EXPECT_NE(find<void()>("ranks_launch"), nullptr);
 }

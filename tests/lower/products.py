@@ -50,6 +50,19 @@ def gated_across(x: "f16[M, K]", gate: "f16[K, N] in -0.1..0.1", up: "f16[K, N] 
     return np.maximum(x @ gate, 0) * (x @ up)
 
 
+def gated_halves(x: "bf16[M, K]", w: "bf16[2 * N, K] in -0.1..0.1", b: "bf16[2 * N]") -> "bf16[M, N]":
+    gate, up = np.split(x @ w.T + b, 2, axis=-1)
+    return np.tanh(gate) * up
+
+
+def heads_first(x: "f16[M, K]", w: "f16[K, 2 * N]", b: "f16[2 * N]") -> "f16[2, M, N]":
+    return (x @ w + b).reshape(M, 2, N).transpose(1, 0, 2)
+
+
+def integers(a: "u8[M, K]", b: "i8[K, N]", bias: "i32[N] in -1000..1000") -> "i64[M, N]":
+    return (a.astype(np.int64) @ b.astype(np.int64) + bias) >> 2
+
+
 def single(a: "f32[M, K]", b: "f32[K, N]", c: "f32[M, N]") -> "f32[M, N]":
     return 0.5 * (a @ b) + c
 

@@ -1,4 +1,4 @@
-// Tensor cores on fp8 and tf32.
+// Tensor cores on bytes and tf32.
 
 //@ E4m3
 struct E4m3 {
@@ -10,6 +10,16 @@ struct E4m3 {
 struct E5m2 {
   static constexpr char NAME[] = "e5m2";
   static constexpr int TERMS = 32;
+};
+
+//@ Signed8
+struct Signed8 {
+  static constexpr char NAME[] = "s8";
+};
+
+//@ Unsigned8
+struct Unsigned8 {
+  static constexpr char NAME[] = "u8";
 };
 
 //@ Tf32
@@ -34,16 +44,23 @@ __device__ __forceinline__ void round_operands(uint32_t (&operands)[COUNT][4]) {
     operands[i / 4][i % 4] = __float_as_uint(round_to_tf32(__uint_as_float(operands[i / 4][i % 4])));
 }
 
-//@ mma_fp8
+//@ mma_bytes
 // A warp does sums += left x right: 16 rows, 8 columns, 32 terms. The words lie as those of 16-bit operands do.
-template <class Left, class Right>
-__device__ __forceinline__ void mma_fp8(float (&sums)[4], const uint32_t (&left)[4], uint32_t right_low,
-                                        uint32_t right_high) {
-  asm volatile("mma.sync.aligned.m16n8k32.row.col.f32.%10.%11.f32"
-               " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
-               : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
-               : "r"(left[0]), "r"(left[1]), "r"(left[2]), "r"(left[3]), "r"(right_low), "r"(right_high),
+template <class Left, class Right, class Total>
+__device__ __forceinline__ void mma_bytes(Total (&sums)[4], const uint32_t (&left)[4], uint32_t right_low,
+                                          uint32_t right_high) {
+#define STOKER_MMA(TYPE, REGISTER)                                                                        \
+  asm volatile("mma.sync.aligned.m16n8k32.row.col." TYPE ".%10.%11." TYPE                                 \
+               " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"                         \
+               : REGISTER(sums[0]), REGISTER(sums[1]), REGISTER(sums[2]), REGISTER(sums[3])               \
+               : "r"(left[0]), "r"(left[1]), "r"(left[2]), "r"(left[3]), "r"(right_low), "r"(right_high), \
                  "C"(Left::NAME), "C"(Right::NAME));
+  if constexpr (same_type<Total, float>) {
+    STOKER_MMA("f32", "+f")
+  } else {
+    STOKER_MMA("s32", "+r")
+  }
+#undef STOKER_MMA
 }
 
 //@ wgmma_along

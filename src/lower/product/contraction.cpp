@@ -39,6 +39,15 @@ Contraction contraction_of(const Builder& builder, const Node& node) {
           {builder.spread(node.args[0], node.left, loops), builder.spread(node.args[1], node.right, loops)}};
 }
 
+NodeId add_contraction(Builder& builder, const Contraction& contraction) {
+  Node node = contraction.result;
+  node.args = {builder.add(contraction.operands[0]), builder.add(contraction.operands[1])};
+  node.left.resize(contraction.extents().size());
+  std::iota(node.left.begin(), node.left.end(), 0);
+  node.right = node.left;
+  return builder.add(std::move(node));
+}
+
 Index position_in(const Node& view) {
   Index position(view.size);
   for (size_t axis = 0; axis < view.shape.size(); ++axis)

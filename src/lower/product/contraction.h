@@ -30,6 +30,9 @@ struct Contraction {
 // The contraction of a Contract node whose arguments are in the builder's graph.
 Contraction contraction_of(const Builder& builder, const Node& node);
 
+// Adds it as a Contract node.
+NodeId add_contraction(Builder& builder, const Contraction& contraction);
+
 // A view's position in its argument, from a variable for each axis.
 Index position_in(const Node& view);
 

@@ -19,6 +19,7 @@ std::optional<DType> own_type(const Graph& graph, NodeId id) {
 }  // namespace
 
 std::array<DType, 2> element_types(const Graph& graph, std::array<NodeId, 2> sources, bool fp8) {
+  if (!graph.nodes[sources[0]].is_real()) return {graph.nodes[sources[0]].type, graph.nodes[sources[1]].type};
   const std::optional<DType> left = own_type(graph, sources[0]);
   const std::optional<DType> right = own_type(graph, sources[1]);
   if (left && right && is_float(*left) && is_float(*right)) {

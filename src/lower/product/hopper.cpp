@@ -122,10 +122,9 @@ class HopperProduct : ProductStage {
   }
 
   void add_instructions() {
-    holes_["wgmma"] = is_fp8() ? fmt::format("wgmma_along<{}>", fp8_types())
-                      : product_.element_bytes() > 2
-                          ? "wgmma_along<Tf32, Tf32>"
-                          : fill("wgmma<${element}, LEFT_ACROSS, RIGHT_ACROSS>", holes_);
+    holes_["wgmma"] = product_.element_bytes() == 2
+                          ? fill("wgmma<${element}, LEFT_ACROSS, RIGHT_ACROSS>", holes_)
+                          : fmt::format("wgmma_along<{}>", format_names());
     holes_.insert({{"fresh_sums", is_fp8() ? snippet("hopper_fp8_sums") : ""},
                    {"target", is_fp8() ? "fresh" : "sums"},
                    {"accumulates", is_fp8() ? "i >= SLABS" : "block > 0 || i >= SLABS"},

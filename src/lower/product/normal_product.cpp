@@ -16,6 +16,7 @@ constexpr int64_t kShortestLongSide = 32;
 constexpr int64_t kFewestTerms = 16;
 constexpr int64_t kFewestLinesInPlace = 64;
 constexpr int64_t kFewestCopiedChannelBytes = 64;
+constexpr int64_t kMostByteTerms = 32768;
 constexpr int64_t kLongestSide = 1 << 30;
 
 constexpr int64_t kMostStreamedRows = 32;
@@ -60,6 +61,22 @@ void drop_single_steps(Contraction& contraction) {
                       static_cast<int>(std::ranges::lower_bound(kept, contraction.rank()) - kept.begin()));
 }
 
+// Makes the operands of a product of integers the bytes that they were widened from. False unless both were,
+// and their sum fits 32 bits.
+bool take_bytes(Builder& builder, Contraction& contraction) {
+  const Graph& graph = builder.graph();
+  for (Node& view : contraction.operands) {
+    const Node& source = graph.nodes[view.args[0]];
+    if (source.op == Op::Cast && dtype_bytes(source.type) > 2) view.args = source.args;
+    view.type = graph.nodes[view.args[0]].type;
+    if (view.type != DType::I8 && view.type != DType::U8) return false;
+  }
+  Facts facts = builder.new_facts();
+  if (!facts.less(contraction.extent_of(contraction.term_loops()), kMostByteTerms + 1)) return false;
+  builder.assume(facts);
+  return true;
+}
+
 }  // namespace
 
 // A product whose nodes are not yet added.
@@ -86,6 +103,11 @@ struct ProductNormalizer::Draft {
     std::swap(product.elements[0], product.elements[1]);
   }
 };
+
+bool ProductNormalizer::has_wgmma(DType element) const {
+  return method_.products == Products::Hopper && is_float(element) &&
+         (element != DType::F32 || builder_.graph().allows_tf32);
+}
 
 bool ProductNormalizer::choose_window(Draft& draft) {
   const Graph& graph = builder_.graph();
@@ -114,8 +136,7 @@ bool ProductNormalizer::choose_window(Draft& draft) {
     window.first_term = static_cast<int>(order.size() - draft.terms.size());
 
     facts = builder_.new_facts();
-    const bool copies = method_.products == Products::Hopper &&
-                        (elements[0] != DType::F32 || graph.allows_tf32) &&
+    const bool copies = has_wgmma(elements[0]) &&
                         window.loops.back().value() * dtype_bytes(elements[0]) >= kFewestCopiedChannelBytes &&
                         pixel_axes(window, facts);
     draft.product = {
@@ -131,9 +152,10 @@ bool ProductNormalizer::choose_streamed(Draft& draft) const {
   const size_t weights = draft.count(draft.lines[0]) > draft.count(draft.lines[1]) ? 0 : 1;
   const int64_t rows = draft.count(draft.lines.at(1 - weights));
   const auto elements = element_types(graph, {draft.source(0), draft.source(1)}, false);
-  // One row of plain weights is a reduction, which needs no tensor cores.
-  const bool few = is_packed(graph, draft.source(weights)) ? rows <= kMostRowsOnPacked
-                                                           : rows > 1 && rows <= kMostStreamedRows;
+  // One row on plain weights is a reduction, which needs no tensor cores.
+  const bool packed = is_packed(graph, draft.source(weights));
+  const bool needs_unpacking = packed && !is_packed(graph, draft.source(1 - weights));
+  const bool few = (packed || rows > 1) && rows <= (needs_unpacking ? kMostRowsOnPacked : kMostStreamedRows);
   if (!method_.choices.streams || !few || dtype_bytes(elements[0]) != 2 ||
       draft.count(draft.terms) < kFewestStreamedTerms || draft.count(draft.terms) % kStreamedRun != 0)
     return false;
@@ -148,7 +170,7 @@ void ProductNormalizer::choose_matrices(Draft& draft) const {
     draft.swap_sides();  // results are written along the columns
   const auto elements = element_types(graph, {draft.source(0), draft.source(1)},
                                       method_.choices.fp8 && device_.capability() >= 89);
-  bool copies = method_.products == Products::Hopper && (elements[0] != DType::F32 || graph.allows_tf32);
+  bool copies = has_wgmma(elements[0]);
   for (const size_t side : {0, 1}) {
     // Lines that do not run on in memory become planes, which spares the operand a copy.
     const Node& view = draft.contraction.operands.at(side);
@@ -172,7 +194,9 @@ std::optional<ProductNormalizer::Draft> ProductNormalizer::draft_of(const Contra
   if (longer < kShortestLongSide || draft.count(draft.terms) < kFewestTerms ||
       std::max({longer, draft.count(draft.terms), draft.count(draft.planes())}) > kLongestSide)
     return std::nullopt;
-  if ((shorter >= kShortestSide && choose_window(draft)) || choose_streamed(draft)) return draft;
+  if ((shorter >= kShortestSide && contraction.result.is_real() && choose_window(draft)) ||
+      choose_streamed(draft))
+    return draft;
   if (shorter < kShortestSide) return std::nullopt;
   choose_matrices(draft);
   return draft;
@@ -186,34 +210,34 @@ int64_t ProductNormalizer::parts_for(const Draft& draft) const {
   const int64_t tiles = draft.count(draft.planes()) * ceil_div(draft.count(draft.lines[0]), kUsualTile) *
                         ceil_div(draft.count(draft.lines[1]), width);
   const int64_t terms = draft.count(draft.terms);
-  const int64_t outermost = draft.count({draft.terms[0]});
+  const int64_t outermost = draft.count({draft.contraction.rank()});
   const int64_t unit = draft.terms.size() == 1 ? kVectorBytes / draft.product.element_bytes() : 1;
   int64_t parts = std::min(device_.sm_count / tiles, terms / kFewestTermsInPart);
   while (parts > 1 && outermost % (parts * unit) != 0) --parts;
-  if (parts < 2 || draft.image) return 1;
+  if (parts < 2) return 1;
   const int64_t saved = (terms - terms / parts) * (draft.product.elements[0] == DType::F32 ? 8 : 1);
   return (saved >= kTermsWorthSplitting * (streamed ? 4 : 1)) != method_.choices.other_split ? parts : 1;
 }
 
 // The parts are planes of the product, and the next stage adds them up.
-NodeId ProductNormalizer::add_in_parts(Draft draft, int64_t parts) {
-  Contraction& contraction = draft.contraction;
+std::optional<NodeId> ProductNormalizer::add_in_parts(Contraction contraction, int64_t parts) {
   const Shape shape = contraction.result.shape;
+  const DType type = contraction.result.type;
   const int loop = contraction.rank();
   contraction.split(loop, parts, builder_.exact_quotient(contraction.extents()[loop], parts));
   Loops order(contraction.extents().size());
   std::iota(order.begin(), order.end(), 0);
   std::rotate(order.begin(), order.begin() + loop, order.begin() + loop + 1);
   contraction.reorder(order, loop + 1);
-  draft.terms = contraction.term_loops();
-  for (Loops& lines : draft.lines)
-    for (int& line : lines) ++line;
   contraction.result.name = "partial";
+  std::optional<Draft> draft = draft_of(contraction);
+  if (!draft) return std::nullopt;
 
-  const NodeId partials = add_product(std::move(draft));
+  const NodeId partials = add_product(std::move(*draft));
   if (parts > kMostPartsInOnePass) {
     order.resize(loop + 1);
     return builder_.add({.op = Op::Reduce,
+                         .type = type,
                          .shape = shape,
                          .args = {builder_.permute(partials, inverse_order(order))},
                          .axes = {loop}});
@@ -223,7 +247,7 @@ NodeId ProductNormalizer::add_in_parts(Draft draft, int64_t parts) {
   };
   NodeId total = part(0);
   for (int64_t number = 1; number < parts; ++number)
-    total = builder_.apply(Op::Add, DType::F64, shape, {total, part(number)});
+    total = builder_.apply(Op::Add, type, shape, {total, part(number)});
   return total;
 }
 
@@ -261,16 +285,17 @@ NodeId ProductNormalizer::add_product(Draft draft) {
 }
 
 std::optional<NodeId> ProductNormalizer::rewrite(Contraction contraction) {
-  if (!contraction.result.is_real() || computes_in_f64(builder_.graph())) return std::nullopt;
+  if (contraction.result.is_real() ? computes_in_f64(builder_.graph()) : !take_bytes(builder_, contraction))
+    return std::nullopt;
   const Shape shape = contraction.result.shape;
   drop_single_steps(contraction);
   std::optional<Draft> draft = draft_of(contraction);
   if (!draft) return std::nullopt;
   const int64_t parts = parts_for(*draft);
-  const NodeId id = parts > 1 ? add_in_parts(std::move(*draft), parts) : add_product(std::move(*draft));
-  if (const std::optional<DType> narrow = narrow_result_type(builder_.graph());
-      narrow && parts == 1 && method_.choices.narrows)
-    table_.kept_as[id] = *narrow;
+  const std::optional<NodeId> sum = parts > 1 ? add_in_parts(contraction, parts) : std::nullopt;
+  const NodeId id = sum ? *sum : add_product(std::move(*draft));
+  const std::optional<DType> narrow = narrow_result_type(builder_.graph());
+  if (method_.choices.narrows && narrow && !sum && contraction.result.is_real()) table_.kept_as[id] = *narrow;
   return builder_.shape_of(id) == shape ? id : builder_.reshape(id, shape);
 }
 

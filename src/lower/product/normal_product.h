@@ -21,11 +21,12 @@ class ProductNormalizer {
   struct Draft;
 
   std::optional<Draft> draft_of(const Contraction& contraction);
+  bool has_wgmma(DType element) const;
   bool choose_window(Draft& draft);
   bool choose_streamed(Draft& draft) const;
   void choose_matrices(Draft& draft) const;
   int64_t parts_for(const Draft& draft) const;
-  NodeId add_in_parts(Draft draft, int64_t parts);
+  std::optional<NodeId> add_in_parts(Contraction contraction, int64_t parts);
   NodeId add_product(Draft draft);
 
   Builder& builder_;

@@ -60,7 +60,8 @@ std::optional<DType> operand_type(const Graph& graph) {
 }
 
 bool is_narrowed(const Graph& graph, const Node& node) {
-  return node.op == Op::Cast && node.is_real() && graph.nodes[node.args[0]].is_real();
+  return node.op == Op::Cast && node.type == graph.nodes[node.args[0]].type &&
+         (node.is_real() || node.type == DType::I8 || node.type == DType::U8);
 }
 
 std::optional<NodeId> largest_source(const Graph& graph, NodeId id) {

@@ -18,8 +18,8 @@ std::optional<DType> narrow_result_type(const Graph& graph);
 // The 16-bit type that the tolerance rule lets a contraction's operands be rounded to, if there is one.
 std::optional<DType> operand_type(const Graph& graph);
 
-// A cast from real to real, which the tracer never makes, marks a copy of an operand. Unless the ProductTable
-// says otherwise, it is kept in the type above.
+// A cast of reals or bytes to their own type, which the tracer never makes, marks a copy of an operand.
+// Unless the ProductTable says otherwise, it is kept in the type above.
 bool is_narrowed(const Graph& graph, const Node& node);
 
 // The largest of the inputs, tables and collective nodes from which the node is computed element by element.

@@ -1,7 +1,6 @@
 #include "lower/product/operand_copies.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "lower/cuts.h"
 #include "lower/product/elements.h"
@@ -22,7 +21,7 @@ bool may_lie_across(DType element, Engine engine) {
 NodeId OperandCopies::copy(NodeId id, DType element) {
   const auto [place, is_new] = copies_.emplace(std::pair(id, element), -1);
   if (is_new) {
-    place->second = builder_.apply(Op::Cast, DType::F64, builder_.shape_of(id), {id});
+    place->second = builder_.apply(Op::Cast, builder_.graph().nodes[id].type, builder_.shape_of(id), {id});
     table_.kept_as[place->second] = element;
   }
   return place->second;

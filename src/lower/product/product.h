@@ -35,7 +35,7 @@ struct Window {
 
 struct Product {
   Engine engine = Engine::Tiled;
-  std::array<DType, 2> elements{};  // the operands' types, which differ only if both are fp8
+  std::array<DType, 2> elements{};  // the operands' types, which differ only if both are fp8, or integers
   Size planes, rows, columns, terms;
   Node results;                  // a view that finds the element [plane, row, column] in the Contract node
   std::optional<Window> window;  // if so, the left argument is the image
@@ -56,6 +56,7 @@ struct ProductChoices {
   bool fuses = false;        // an operand that is not at hand is computed where it is used, not copied
   bool fp8 = true;           // fp8 operands stay fp8
   bool transposes = false;   // f32 operands are copied to the layout that the inner loop reads
+  bool moves_views = true;   // a product that is only used transposed, or in halves, is computed that way
   bool narrows = false;      // results that go through the workspace are kept in the outputs' 16-bit type
 };
 

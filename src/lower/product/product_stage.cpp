@@ -12,7 +12,15 @@ namespace {
 
 constexpr double kProductsPerElement = 256;  // that take as long as moving it
 
-std::string fp8_name(DType dtype) { return dtype == DType::F8E4M3 ? "E4m3" : "E5m2"; }
+std::string format_name(DType dtype) {
+  switch (dtype) {
+    case DType::F8E4M3: return "E4m3";
+    case DType::F8E5M2: return "E5m2";
+    case DType::I8: return "Signed8";
+    case DType::U8: return "Unsigned8";
+    default: return "Tf32";
+  }
+}
 
 }  // namespace
 
@@ -78,10 +86,11 @@ Index ProductStage::result_element(const Index& row, int lanes) {
 Index ProductStage::bind_products(const Index& row, int lanes) {
   Index element = result_element(row, lanes);
   results_.begin_scalar(lanes);
-  for (size_t i = 0; i < nodes_.size(); ++i)
-    results_.bind(nodes_[i], element,
-                  {fmt::format("products[{}][{}]", i, lanes > 1 ? "e" : "0"), DType::F32,
-                   lanes > 1 ? Level::Lane : Level::Vector});
+  for (size_t i = 0; i < nodes_.size(); ++i) {
+    const Value sum{fmt::format("products[{}][{}]", i, lanes > 1 ? "e" : "0"), sum_type(),
+                    lanes > 1 ? Level::Lane : Level::Vector};
+    results_.bind(nodes_[i], element, convert(sum, context_.type_of(nodes_[i])));
+  }
   return element;
 }
 
@@ -96,14 +105,15 @@ void ProductStage::write_directly(const Index& row, int most_lanes) {
 }
 
 std::string ProductStage::count_tiles(const std::string& height, const std::string& width) {
-  std::string tiles = fmt::format("({} * cdiv({}, {}) * cdiv({}, {}))", formula(product_.planes), rows_,
-                                  height, formula(product_.columns), width);
+  const std::string planes = product_.planes == 1 ? "" : formula(product_.planes) + " * ";
+  std::string tiles =
+      fmt::format("{}cdiv({}, {}) * cdiv({}, {})", planes, rows_, height, formula(product_.columns), width);
   stage_.conditions.push_back(tiles + " <= 200000000");
   return tiles;
 }
 
-std::string ProductStage::fp8_types() const {
-  return fp8_name(product_.elements[0]) + ", " + fp8_name(product_.elements[1]);
+std::string ProductStage::format_names() const {
+  return format_name(product_.elements[0]) + ", " + format_name(product_.elements[1]);
 }
 
 Stage ProductStage::finish(std::string_view kernel, std::string method) {

@@ -41,8 +41,9 @@ class ProductStage {
   // A formula for the number of tiles of that size, which the stage then requires to fit a grid.
   std::string count_tiles(const std::string& height, const std::string& width);
 
-  // The types of both operands, as the arguments of a template for fp8.
-  std::string fp8_types() const;
+  // The names in library/tensor_formats.cuh of both operands' types, as a template's arguments.
+  std::string format_names() const;
+  DType sum_type() const { return is_float(product_.elements[0]) ? DType::F32 : DType::I32; }
 
   Stage finish(std::string_view kernel, std::string method);
 

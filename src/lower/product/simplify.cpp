@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <numeric>
 
 #include "lower/code/views.h"
 #include "lower/cuts.h"
@@ -20,8 +19,8 @@ struct Scale {
 // Splits each loop, from `first` on, that crosses from one of the axes of the operand's argument to the next.
 void split_at_axes(Contraction& contraction, size_t side, const Shape& axes, int first, Facts& facts) {
   Size boundary = 1;
-  for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
-    boundary = boundary * *axis;
+  for (size_t axis = axes.size(); axis-- > 0;) {
+    boundary = boundary * axes[axis];
     for (int loop = first; loop < std::ssize(contraction.extents()); ++loop) {
       const Size stride = contraction.operands.at(side).strides[loop];
       const Size extent = contraction.extents()[loop];
@@ -125,15 +124,6 @@ class Simplifier : Builder {
     return std::nullopt;
   }
 
-  NodeId add_contraction(const Contraction& contraction, const Shape& shape) {
-    Node node = contraction.result;
-    node.args = {add(contraction.operands[0]), add(contraction.operands[1])};
-    node.left.resize(contraction.extents().size());
-    std::iota(node.left.begin(), node.left.end(), 0);
-    node.right = node.left;
-    return reshaped(add(std::move(node)), shape);
-  }
-
   NodeId reshaped(NodeId id, const Shape& shape) { return shape_of(id) == shape ? id : reshape(id, shape); }
 
   NodeId contraction(NodeId id, const Node& node) {
@@ -144,7 +134,7 @@ class Simplifier : Builder {
       if (std::optional<Scale> scale = take_scale(contraction, side)) scales.push_back(std::move(*scale));
       collapse_views(contraction, side);
     }
-    NodeId result = add_contraction(contraction, node.shape);
+    NodeId result = reshaped(add_contraction(*this, contraction), node.shape);
     for (const Scale& scale : scales)
       result = apply(scale.op, node.type, node.shape, {result, reshaped(add(scale.view), node.shape)});
     if (scales.empty()) plain_.emplace(id, std::move(contraction));
@@ -184,7 +174,7 @@ class Simplifier : Builder {
     const std::optional<Contraction> whole = taps.size() > 1 ? sum_of_taps(std::move(taps)) : std::nullopt;
     if (!whole) return std::nullopt;
     const Node& node = old_.nodes[root];
-    NodeId total = add_contraction(*whole, node.shape);
+    NodeId total = reshaped(add_contraction(*this, *whole), node.shape);
     for (const NodeId other : others) total = apply(Op::Add, node.type, node.shape, {total, other});
     return total;
   }

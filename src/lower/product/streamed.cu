@@ -64,7 +64,7 @@ __global__ void __launch_bounds__(${bounds}) ${signature} {
           #pragma unroll
           for (int group = 0; group < GROUPS; ++group)
             mma<${element}>(sums[k / LINES][k % LINES / 2][group], {upper[0], lower[0], upper[1], lower[1]},
-                            factors[group].words[i], factors[group].words[i + 1]);
+                factors[group].words[i], factors[group].words[i + 1]);
         }
       }
     }
@@ -95,7 +95,8 @@ __global__ void __launch_bounds__(${bounds}) ${signature} {
   for (int i = threadIdx.x; i < SHARE; i += 32 * WARPS) {
     float products[PRODUCTS][1] = {};
     #pragma unroll
-    for (int k = 0; k < PARTS * PRODUCTS; ++k) products[k % PRODUCTS][0] += of_parts[k / PRODUCTS][k % PRODUCTS][i];
+    for (int k = 0; k < PARTS * PRODUCTS; ++k)
+      products[k % PRODUCTS][0] += of_parts[k / PRODUCTS][k % PRODUCTS][i];
     const int holder = (part * SHARE + i) % 32;
     const int place = (part * SHARE + i) / 32;
     const int own_line = place / (4 * GROUPS) * 2 + place / 2 % 2;
@@ -120,4 +121,5 @@ if (first == start) ${wait}
 
 //@ streamed_words
 #pragma unroll
-for (int i = 0; i < RUN / 2; ++i) weights[${product}][j % LINES][i] = ${word};
+for (int i = 0; i < RUN / 2; ++i)
+  weights[${product}][j % LINES][i] = ${word};

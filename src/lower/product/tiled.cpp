@@ -31,6 +31,7 @@ class TiledProduct : ProductStage {
         scalar_(product_.elements[0] == DType::F32 && !graph_.allows_tf32) {}
 
   Stage run() {
+    holes_["sum"] = type_name(sum_type());
     holes_["bytes"] = std::to_string(bytes_);
     add_operand(
         0,
@@ -40,13 +41,13 @@ class TiledProduct : ProductStage {
                     {"tile", "TILE_N"},
                     {"side", "Right"},
                     {"start", "stage + LEFT_BYTES"}});
-    holes_.insert(
-        {{"declarations", lines(declarations_)},
-         {"start_loads", lines(starts_)},
-         {"end_loads", lines(ends_)},
-         {"mma", bytes_ == 1 ? fmt::format("mma_fp8<{}>", fp8_types()) : fill("mma<${element}>", holes_)},
-         {"rounding", bytes_ == 4 ? snippet("tiled_rounding") : ""},
-         {"result", snippet(scalar_ ? "tiled_fma_result" : "tiled_mma_result")}});
+    holes_.insert({{"declarations", lines(declarations_)},
+                   {"start_loads", lines(starts_)},
+                   {"end_loads", lines(ends_)},
+                   {"mma", bytes_ == 1 ? fmt::format("mma_bytes<{}>", format_names())
+                                       : fill("mma<${element}>", holes_)},
+                   {"rounding", bytes_ == 4 ? snippet("tiled_rounding") : ""},
+                   {"result", snippet(scalar_ ? "tiled_fma_result" : "tiled_mma_result", holes_)}});
     holes_["arithmetic"] = snippet(scalar_ ? "tiled_fma" : "tiled_mma", holes_);
     write_directly(plain_row(), scalar_ ? 4 : 2);
     add_knobs();

@@ -85,7 +85,7 @@ constexpr int LEFT_BYTES = TILE_M * TILE_K * ${bytes};
 constexpr int RIGHT_BYTES = TILE_N * TILE_K * ${bytes};
 using LeftTile = ${left_tile};
 using RightTile = ${right_tile};
-float sums[WARP_M / 16][WARP_N / 8][4] = {};
+${sum} sums[WARP_M / 16][WARP_N / 8][4] = {};
 uint32_t lefts[2][WARP_M / 16][4], rights[2][WARP_N / 16][4];
 const auto read_step = [&](uint32_t stage, int step) {
   const LeftTile left_tile{shared_address(ring) + stage};
@@ -115,7 +115,7 @@ round_operands(rights[step % 2]);
 //@ tiled_mma_result
 const int row = top + warp_top + i / (WARP_N / 2) * 16 + lane / 4 + i / 2 % 2 * 8;
 const int column = left + warp_left + i % (WARP_N / 2) / 4 * 8 + lane % 4 * 2 + i % 2;
-const float* products[] = {&sums[i / (WARP_N / 2)][i % (WARP_N / 2) / 4][i % 4]};
+const ${sum}* products[] = {&sums[i / (WARP_N / 2)][i % (WARP_N / 2) / 4][i % 4]};
 
 //@ tiled_fma
 // A thread's results are squares of 4 x 4. Lanes that differ in one low bit share their rows or their columns,
