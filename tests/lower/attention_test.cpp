@@ -1,3 +1,4 @@
+#include "compile/compilers.h"
 #include "lowered.h"
 
 namespace stoker {
@@ -138,6 +139,20 @@ TEST(Attention, RandomSpellingsShapesAndKnobsAgreeWithTheReference) {
       EXPECT_THAT(file.code, HasSubstr("Softmax<"));
       expect_passes(judge, with_random_knobs(file, judge.graph(), random), Depth::Full);
     }
+  }
+}
+
+// The emulator cannot see these, and either would cost much of the speed.
+TEST(Attention, WarpgroupKernelsNeitherSpillNorWaitForEachInstruction) {
+  const DeviceInfo card = usual_card("sm_90a");
+  for (const Graph& graph : {trace_file("tests/data/suite/attention.py"),
+                             trace_file("tests/data/suite/mla_decode.py", {{"H", 128}})}) {
+    const KernelFile file = lower(graph, card)[0];
+    const Compiled compiled =
+        make_in_process_compiler()->compile({file, constants_of(file, graph, card.sm_count)});
+    ASSERT_EQ(compiled.resources.size(), 1) << compiled.log;
+    EXPECT_EQ(compiled.resources.begin()->second.spill_bytes, 0) << file.origin;
+    EXPECT_THAT(compiled.log, Not(HasSubstr("serialized")));
   }
 }
 

@@ -189,7 +189,8 @@ class Factorizer {
 
 Scale Scale::times(NodeId scalar, int power) const {
   Scale product = *this;
-  if ((product.powers[scalar] += power) == 0) product.powers.erase(scalar);
+  product.powers[scalar] += power;
+  if (product.powers[scalar] == 0) product.powers.erase(scalar);
   return product;
 }
 
@@ -270,7 +271,8 @@ void Factors::add(const Factor& factor) {
   const auto [known, is_new] = factors_.emplace(factor.identity(), factor);
   if (is_new || factor.kind == Kind::Mask || factor.kind == Kind::Switch) return;
   known->second.masked = known->second.masked || factor.masked;
-  if ((known->second.power += factor.power) == 0) factors_.erase(known);
+  known->second.power += factor.power;
+  if (known->second.power == 0) factors_.erase(known);
 }
 
 std::vector<Factor> Factors::all() const {

@@ -68,10 +68,10 @@ void choose_rows(Recognized& found) {
   const auto longest =
       std::ranges::max_element(found.rows, {}, [](const Axis& axis) { return axis.extent.value(); });
   if (longest != found.rows.end() && longest->extent.value() >= kTileRows) {
-    const Axis rows = *longest;
+    const Axes rows{*longest};
     found.rows.erase(longest);
     found.planes = found.planes + found.rows;
-    found.rows = {rows};
+    found.rows = rows;
   }
   found.space.outer = found.planes + found.rows;
 }
