@@ -34,7 +34,9 @@ class WorkerCommand : public Subcommand {
 
 class GpuWorkerCommand : public Subcommand {
  public:
-  Usage usage() override { return {.name = "gpu-worker"}; }
+  Usage usage() override {
+    return {.name = "gpu-worker", .options = {text_option("--replay", "FILE", replay_, "")}};
+  }
 
   ExitCode run() override {
     serve_device(
@@ -42,8 +44,13 @@ class GpuWorkerCommand : public Subcommand {
          .make_device =
              [](const protocol::Hello& hello) { return make_cuda_device(hello.index, hello.arch); },
          .name_card = [](const protocol::Hello& hello) { return cuda_device_uuid(hello.index, hello.arch); },
-         .count_other_programs = count_other_programs});
+         .count_other_programs = count_other_programs,
+         .replay_command = {executable_path().string(), "gpu-worker", "--replay"},
+         .replay = replay_});
   }
+
+ private:
+  std::string replay_;
 };
 
 }  // namespace

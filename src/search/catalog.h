@@ -10,6 +10,7 @@
 
 #include "device/device_info.h"
 #include "device/launch_counts.h"
+#include "device/step_profile.h"
 #include "search/cost_model.h"
 #include "search/knob_space.h"
 #include "search/move.h"
@@ -48,6 +49,13 @@ struct Counted {
   std::vector<LaunchCounts> launches;
 };
 
+// What a GPU showed of one setting of a design.
+struct Profiled {
+  Setting setting;
+  bool with_counters = false;  // they were asked for
+  std::vector<StepProfile> steps;
+};
+
 // A kernel file whose knobs the search may set: a lowering, the user's kernel, or a model's.
 struct Design {
   KernelFile file;
@@ -65,7 +73,8 @@ struct Design {
   int refutations = 0;                       // candidates that passed the screen and failed later
   bool exhausted = false;
   CostModel cost_model;
-  Counted counted;  // the latest, in this process
+  Counted counted;                   // the latest, in this process
+  std::optional<Profiled> profiled;  // likewise
 
   // The candidate at the first setting, once it has been proposed.
   Candidate* opening() const;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <span>
 
 #include "base/text.h"
 
@@ -23,6 +24,7 @@ constexpr double kNearFloor = 1.06;
 constexpr double kShortKernelUs = 15;
 constexpr double kNotableWaste = 1.25;
 constexpr double kNotableShareOfTraffic = 0.2;
+constexpr double kNotableShareOfStalls = 0.15;
 constexpr size_t kMostRemarkBytes = 800;
 constexpr size_t kMostLaunches = 12;
 
@@ -66,17 +68,34 @@ class Diagnosis {
       if (line.find("(C") != std::string::npos) say("remark", {{"remark", line.substr(0, kMostRemarkBytes)}});
   }
 
+  void profile(const Candidate& candidate) {
+    const std::optional<Profiled>& profiled = candidate.design->profiled;
+    if (!profiled || profiled->steps.empty()) return;
+    const std::vector<StepProfile>& steps = profiled->steps;
+    if (steps.size() == 1 && steps[0].counters.busy.empty()) return;
+    if (profiled->setting != candidate.setting)
+      say("profiled_elsewhere",
+          {{"knobs", describe_constants(candidate.design->space.named(profiled->setting))}});
+    for (const StepProfile& step : std::span(steps).first(std::min(steps.size(), kMostLaunches))) {
+      if (steps.size() > 1)
+        say(step.kernel.empty() ? "zero_time" : "launch_time",
+            {{"kernel", step.kernel}, {"time_us", fmt::format("{:.1f}", step.time_us)}});
+      if (!step.counters.busy.empty()) counters(step.kernel, step.counters);
+    }
+  }
+
   void counts(const Candidate& candidate, const Graph& graph) {
     const Counted& counted = candidate.design->counted;
     if (counted.launches.empty()) return;
     if (counted.setting != candidate.setting)
       say("counted_elsewhere",
           {{"knobs", describe_constants(candidate.design->space.named(counted.setting))}});
+    const bool is_timed = candidate.design->profiled && !candidate.design->profiled->steps.empty();
     double total_us = 0;
     for (const LaunchCounts& launch : counted.launches) total_us += launch.estimate_us;
     for (size_t i = 0; i < std::min(counted.launches.size(), kMostLaunches); ++i) {
       const LaunchCounts& launch = counted.launches[i];
-      if (counted.launches.size() > 1)
+      if (counted.launches.size() > 1 && !is_timed)
         say("share", {{"kernel", launch.kernel}, {"percent", percent(launch.estimate_us / total_us)}});
       accesses(launch, graph);
     }
@@ -142,6 +161,16 @@ class Diagnosis {
     }
   }
 
+  void counters(const std::string& kernel, const Counters& counters) {
+    PromptValues values{{"kernel", kernel}, {"bytes", format_bytes(counters.memory_bytes)}};
+    for (const char* unit : {"memory", "l2", "l1", "tensor", "issue", "warps"})
+      values[unit] = counters.busy.contains(unit) ? percent(counters.busy.at(unit)) : "?";
+    say("counters", values);
+    for (const auto& [cause, share] : counters.stalls)
+      if (share > kNotableShareOfStalls)
+        say("stall_" + cause, {{"kernel", kernel}, {"percent", percent(share)}});
+  }
+
   void accesses(const LaunchCounts& launch, const Graph& graph) {
     const auto times = [&](const char* finding, double ratio, PromptValues values = {}) {
       values.insert({{"kernel", launch.kernel}, {"ratio", fmt::format("{:.1f}", ratio)}});
@@ -184,6 +213,7 @@ std::string diagnose(const Candidate& candidate, const CompilerReport& report, c
   Diagnosis diagnosis(device, prompts);
   diagnosis.rates(count_work(graph), candidate.time_us, file.code);
   diagnosis.launches(resolve_plan(file, graph, constants_of(file, graph, device.sm_count)), report);
+  diagnosis.profile(candidate);
   diagnosis.counts(candidate, graph);
   diagnosis.tuning(*candidate.design);
   return diagnosis.text();

@@ -49,6 +49,8 @@ Search::Search(const SearchSetup& setup, const SearchBudget& budget, std::stop_t
       status_{.resumed = catalog_.size()} {
   if (setup.model)
     rewriter_.emplace(*setup.model, catalog_, builder_, ledger_, setup.listener, random_.bits());
+  if (setup.model && !setup.cards.device().emulated)
+    profiler_.emplace(setup.cards, catalog_, builder_, stop_);
   for (const KernelFile& file : setup.starts)
     if (catalog_.find_design(file) == nullptr) catalog_.add_design(file, Move::Start);
 }
@@ -91,6 +93,7 @@ void Search::propose() {
   if (rewriter_) rewriter_->read_replies(room());
   // Chains that set out from whichever design was compiled first would spend their first steps on it.
   if (referee_.champion() != nullptr || has_no_prospect()) {
+    if (profiler_ && rewriter_->failure().empty()) profiler_->tend(timings_deadline(budget_.deadline));
     if (rewriter_) rewriter_->ask(room());
     chains_.advance(has_no_prospect() ? room() : unclaimed_room());
   }

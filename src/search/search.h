@@ -5,6 +5,7 @@
 #include <stop_token>
 
 #include "search/chains.h"
+#include "search/profiler.h"
 #include "search/referee.h"
 #include "search/rewriter.h"
 #include "search/screener.h"
@@ -74,6 +75,7 @@ class Search {
   Referee referee_;
   Ledger ledger_;
   std::optional<Rewriter> rewriter_;
+  std::optional<Profiler> profiler_;  // for a model, on a GPU
   SearchStatus status_;
 };
 

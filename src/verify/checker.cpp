@@ -147,16 +147,19 @@ void Checker::require_usable(const Case& standard) const {
 std::variant<Call, Fault> Checker::prepare(Module& module, const Program& program, const Case* trial,
                                            const Arrangement& arrangement) {
   if (auto fault = stage_.set(trial, program.launches.workspace_bytes, arrangement)) return *fault;
-  if (trial == nullptr && !has_indices_) fill_indices();
-  has_indices_ = trial == nullptr;
+  if (trial == nullptr && !is_set_for_estimates_) fill_for_estimates();
+  is_set_for_estimates_ = trial == nullptr;
   return Call{module, program.launches, stage_.bindings(), timeout_seconds_};
 }
 
-// Indices and lengths steer a kernel, so even an estimate needs them inside their domains.
-void Checker::fill_indices() {
+// Indices and lengths steer a kernel, so even an estimate needs them inside their domains. Values can steer
+// one too, as they do a search in a grid, and get filled where that is cheap.
+void Checker::fill_for_estimates() {
+  constexpr int64_t kMostCheapElements = 1 << 20;
   for (size_t k = 0; k < graph_.inputs.size(); ++k) {
     const Tensor& input = graph_.inputs[k];
-    if (is_float(input.dtype) || !input.domain) continue;
+    const bool is_index = !is_float(input.dtype) && input.domain;
+    if (!is_index && input.count() > kMostCheapElements) continue;
     rules::Generate pass = families_.generator({0, kStandardSeed}, k, 1);
     pass.tensor.address = stage_.bindings().at(input.name).region.address;
     machine_.run(pass, input.count(), input.count());

@@ -36,7 +36,7 @@ class Checker {
   Verdict try_every_family(Module& module, const Program& program, uint64_t seed);
   Verdict try_for_state(Module& module, const Program& program, uint64_t seed);
   void require_usable(const Case& standard) const;
-  void fill_indices();
+  void fill_for_estimates();
 
   const Graph& graph_;
   Machine& machine_;
@@ -45,7 +45,7 @@ class Checker {
   std::optional<Cases> cases_;  // not made for estimates alone, which are taken at any dims
   std::deque<Trial> counterexamples_;
   double timeout_seconds_;
-  bool has_indices_ = false;
+  bool is_set_for_estimates_ = false;
 };
 
 // A fault of what the emulator does not model is no verdict on the kernel.

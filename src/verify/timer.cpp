@@ -15,6 +15,9 @@ constexpr double kShareOfFloor = 0.9;
 constexpr double kSuspiciousShare = 0.99;
 constexpr int kRoundsBetweenInspections = 4;
 
+// Timing all beginnings of a plan takes time that grows with the square of its length.
+constexpr size_t kMostStepsTimed = 32;
+
 }  // namespace
 
 struct Timer::Contender {
@@ -95,9 +98,7 @@ void Timer::sample(Contender& contender, int round) {
     }
   }
   const Case& trial = checker_.standard_case(which);
-  const auto call = checker_.prepare(*contender.module, *contender.program, &trial, {});
-  const auto* refusal = std::get_if<Fault>(&call);
-  const auto timed = refusal != nullptr ? *refusal : checker_.device().time(std::get<Call>(call));
+  const auto timed = time_once(*contender.module, *contender.program, &trial);
   if (const auto* fault = std::get_if<Fault>(&timed)) {
     contender.verdict = verdict_of(*fault);
     return;
@@ -129,15 +130,42 @@ void Timer::explain_if_under_floor(const Program& program, Timing& timing) {
       "; a kernel about that fast passed a fresh check, so the spec needs less work than it spells out";
 }
 
+std::vector<StepProfile> Timer::time_steps(const Program& program) {
+  Contender whole{&program};
+  if (load(whole, 1)) return {};
+  Program part{.launches = {.workspace_bytes = program.launches.workspace_bytes}};
+  std::vector<StepProfile> steps;
+  double before_us = 0;
+  for (const Step<int64_t>& step : program.launches.steps) {
+    if (steps.size() == kMostStepsTimed) break;
+    part.launches.steps.push_back(step);
+    std::vector<double> samples_us;
+    while (!is_settled(samples_us, Effort::Quick)) {
+      const auto timed = time_once(*whole.module, part, &checker_.standard_case(0));
+      if (std::holds_alternative<Fault>(timed)) return {};
+      samples_us.push_back(std::get<double>(timed));
+    }
+    const double time_us = std::max(before_us, summarize(samples_us).median_us);
+    const auto* launch = std::get_if<KernelStep<int64_t>>(&step);
+    steps.push_back({.kernel = launch == nullptr ? "" : launch->kernel, .time_us = time_us - before_us});
+    before_us = time_us;
+  }
+  return steps;
+}
+
+std::variant<double, Fault> Timer::time_once(Module& module, const Program& program, const Case* trial) {
+  const auto call = checker_.prepare(module, program, trial, {});
+  if (const auto* fault = std::get_if<Fault>(&call)) return *fault;
+  return checker_.device().time(std::get<Call>(call));
+}
+
 Timing Timer::estimate(const Program& program) {
   const auto failure = [](const Fault& fault) {
     return Timing{.verdict = verdict_of(fault), .measured = false};
   };
   auto loaded = checker_.device().load(program.binary);
   if (const auto* fault = std::get_if<Fault>(&loaded)) return failure(*fault);
-  const auto call = checker_.prepare(*std::get<std::unique_ptr<Module>>(loaded), program, nullptr, {});
-  if (const auto* fault = std::get_if<Fault>(&call)) return failure(*fault);
-  const auto timed = checker_.device().time(std::get<Call>(call));
+  const auto timed = time_once(*std::get<std::unique_ptr<Module>>(loaded), program, nullptr);
   if (const auto* fault = std::get_if<Fault>(&timed)) return failure(*fault);
   return {.verdict = {.outcome = Outcome::Pass},
           .median_us = std::get<double>(timed),

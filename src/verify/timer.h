@@ -1,5 +1,6 @@
 #pragma once
 
+#include "device/step_profile.h"
 #include "verify/checker.h"
 #include "verify/timing.h"
 
@@ -16,11 +17,16 @@ class Timer {
   // The emulator's figure. It runs only a sample of the blocks, so no output is checked.
   Timing estimate(const Program& program);
 
+  // Times the plan's first step, its first two, and so on, so that each finds the cache as it would in the
+  // whole. No output is checked. Nothing after a fault.
+  std::vector<StepProfile> time_steps(const Program& program);
+
  private:
   struct Contender;
 
   std::optional<Fault> load(Contender& contender, int warm_up_case);
   void sample(Contender& contender, int round);
+  std::variant<double, Fault> time_once(Module& module, const Program& program, const Case* trial);
   void explain_if_under_floor(const Program& program, Timing& timing);
 
   Checker& checker_;

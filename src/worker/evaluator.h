@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "device/device_info.h"
+#include "device/step_profile.h"
 #include "verify/timing.h"
 #include "verify/verdict.h"
 
@@ -22,6 +23,10 @@ class Evaluator {
   // Times the programs interleaved, so that drift of the clock hits all alike.
   virtual std::vector<Timing> time(const std::vector<const Program*>& programs,
                                    const TimingOptions& options) = 0;
+
+  // Each step of the plan, for a diagnosis; none if the program fails. Counters take seconds to read, and
+  // come only from a worker that can read them.
+  virtual std::vector<StepProfile> profile(const Program& /*program*/, bool /*with_counters*/) { return {}; }
 };
 
 }  // namespace stoker

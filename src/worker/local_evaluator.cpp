@@ -29,6 +29,10 @@ class LocalEvaluator final : public Evaluator {
     return estimates;
   }
 
+  std::vector<StepProfile> profile(const Program& program, bool /*with_counters*/) override {
+    return timer_.time_steps(program);
+  }
+
  private:
   Graph graph_;
   std::unique_ptr<Machine> machine_;

@@ -30,6 +30,8 @@ STOKER_FIELDS(TimingOptions, effort, give_up_above_us)
 STOKER_FIELDS(LaunchCounts, kernel, estimate_us, warp_instructions, global_bytes, sector_bytes, shared_cycles,
               least_shared_cycles, local_bytes, rereads)
 STOKER_FIELDS(Timing, verdict, median_us, uncertainty_us, samples, measured, counts)
+STOKER_FIELDS(Counters, busy, stalls, memory_bytes)
+STOKER_FIELDS(StepProfile, kernel, time_us, counters)
 STOKER_FIELDS(DeviceInfo, name, arch, emulated, sm_count, memory_bytes, l2_bytes, shared_bytes_per_block,
               shared_bytes_per_sm, threads_per_sm, bytes_per_second, matrix_operations_per_second,
               f32_operations_per_second)
@@ -37,6 +39,7 @@ STOKER_FIELDS(protocol::Hello, kind, index, arch, sm_count)
 STOKER_FIELDS(protocol::Open, graph_json)
 STOKER_FIELDS(protocol::Check, program, depth, seed)
 STOKER_FIELDS(protocol::Time, programs, options)
+STOKER_FIELDS(protocol::Profile, program, with_counters)
 STOKER_FIELDS(protocol::Ready, device, code_kind, card, host)
 STOKER_FIELDS(protocol::Neighbours, programs)
 STOKER_FIELDS(protocol::Failure, kind, message)
@@ -53,7 +56,7 @@ namespace stoker::protocol {
 namespace {
 
 // The first part of every message. Raise the number with any change to the fields above.
-constexpr std::string_view kVersion = STOKER_VERSION " (protocol 3)";
+constexpr std::string_view kVersion = STOKER_VERSION " (protocol 4)";
 
 template <class T>
 Message encode_value(const T& value) {

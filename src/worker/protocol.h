@@ -44,10 +44,16 @@ struct Time {
   TimingOptions options;
 };
 
+// Answered by a StepProfile for each step.
+struct Profile {
+  Program program;
+  bool with_counters = false;
+};
+
 // Answered by Neighbours.
 struct Census {};
 
-using Request = std::variant<Hello, Open, Check, Time, Census>;
+using Request = std::variant<Hello, Open, Check, Time, Profile, Census>;
 
 struct Ready {
   DeviceInfo device;
@@ -69,7 +75,8 @@ struct Failure {
   std::string message;
 };
 
-using Answer = std::variant<Ready, Opened, Verdict, std::vector<Timing>, Neighbours, Failure>;
+using Answer =
+    std::variant<Ready, Opened, Verdict, std::vector<Timing>, std::vector<StepProfile>, Neighbours, Failure>;
 
 struct Reply {
   Answer answer;

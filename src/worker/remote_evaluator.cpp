@@ -31,6 +31,12 @@ class RemoteEvaluator final : public Evaluator {
     return timings;
   }
 
+  std::vector<StepProfile> profile(const Program& program, bool with_counters) override {
+    protocol::Reply reply = connection_->ask(graph_json_, protocol::Profile{program, with_counters});
+    auto* steps = std::get_if<std::vector<StepProfile>>(&reply.answer);
+    return steps == nullptr ? std::vector<StepProfile>() : std::move(*steps);
+  }
+
  private:
   // A kernel that ruins the device takes with it the samples of those that were timed beside it.
   void time_bystanders(const std::vector<const Program*>& programs, const TimingOptions& options,

@@ -1,9 +1,12 @@
 #include "worker/serve.h"
 
+#include <fcntl.h>
+
 #include <array>
 #include <climits>
 
 #include "base/error.h"
+#include "worker/counters.h"
 #include "worker/line.h"
 
 namespace stoker {
@@ -36,6 +39,7 @@ class Server {
   Answer answer(const Hello& hello) {
     if (device_) throw InternalError("a worker was greeted twice");
     device_ = backend_.make_device(hello);
+    hello_ = hello;
     card_ = backend_.name_card(hello);
     return Ready{device_->info(), backend_.code_kind, card_, host_name()};
   }
@@ -48,6 +52,7 @@ class Server {
   Answer answer(const Open& open) {
     if (!device_) throw InternalError("a worker was given a graph before a device");
     evaluator_.reset();
+    open_ = open;
     graph_ = parse_graph(open.graph_json);
     evaluator_ = backend_.make_evaluator(graph_, *device_);
     return Opened{};
@@ -62,6 +67,30 @@ class Server {
     return evaluator().time(programs, time.options);
   }
 
+  Answer answer(const Profile& profile) {
+    std::vector<StepProfile> steps = evaluator().profile(profile.program, false);
+    if (!profile.with_counters || !may_read_counters_ || steps.empty()) return steps;
+    const std::vector<Counters> launches = count(profile.program);
+    has_read_counters_ = has_read_counters_ || !launches.empty();
+    may_read_counters_ = has_read_counters_;
+    auto launch = launches.begin();
+    for (StepProfile& step : steps)
+      if (!step.kernel.empty() && launch != launches.end()) step.counters = *launch++;
+    return steps;
+  }
+
+  // A new worker has no counterexamples, so its screen runs the plan once.
+  std::vector<Counters> count(const Program& program) const {
+    const TemporaryDirectory folder;
+    const Path path = folder.path() / "requests";
+    Channel file({}, Descriptor(open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR)));
+    for (const Request& request : {Request(hello_), Request(open_), Request(Check{program})})
+      if (!file.send(encode(request))) return {};
+    std::vector<std::string> command = backend_.replay_command;
+    command.push_back(path.string());
+    return read_counters(program, command);
+  }
+
   Evaluator& evaluator() {
     if (!evaluator_) throw InternalError("a worker was given a kernel before a graph");
     return *evaluator_;
@@ -69,16 +98,28 @@ class Server {
 
   const Backend& backend_;
   std::unique_ptr<Device> device_;
+  Hello hello_;
+  Open open_;
+  bool may_read_counters_ = !backend_.replay_command.empty();  // until the first try fails
+  bool has_read_counters_ = false;
   std::string card_;
   Graph graph_;
   std::unique_ptr<Evaluator> evaluator_;
 };
 
+[[noreturn]] void replay(Server& server, const Path& path) {
+  Channel file(Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC)), {});
+  while (const std::optional<Message> message = file.receive())
+    if (server.handle(*message).last) _exit(1);
+  _exit(0);
+}
+
 }  // namespace
 
 void serve(const Backend& backend) {
-  Line line;
   Server server(backend);
+  if (!backend.replay.empty()) replay(server, backend.replay);
+  Line line;
   while (const std::optional<Message> message = line.receive()) {
     const Reply reply = server.handle(*message);
     line.reply(reply);

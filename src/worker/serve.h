@@ -19,6 +19,10 @@ struct Backend {
   // Only a GPU has these.
   std::function<std::string(const protocol::Hello&)> name_card = [](const protocol::Hello&) { return ""; };
   std::function<int(const std::string& card)> count_other_programs = [](const std::string&) { return 0; };
+
+  // Starts another such worker, with a last argument for its `replay`. ncu reads the counters of that one.
+  std::vector<std::string> replay_command;
+  Path replay;  // if set, the requests are in this file, and get no replies
 };
 
 // Answers requests over standard input and output. Ends the process when the other side leaves or the device

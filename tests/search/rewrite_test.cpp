@@ -50,6 +50,21 @@ TEST_F(RewriteTest, TakesARewriteFromAReplyAndBuildsOnIt) {
   EXPECT_TRUE(noted("going on without the model"));
 }
 
+TEST_F(RewriteTest, TellsTheModelWhatTheGpuShowed) {
+  profile_of = [](const ToyKernel& kernel) {
+    const Counters counters{.busy = {{"l2", 0.83}},
+                            .stalls = {{"barrier", 0.6}, {"membar", 0.1}, {"misc", 0.3}}};
+    return std::vector<StepProfile>{{.time_us = 2},
+                                    {.kernel = kernel.name, .time_us = 7, .counters = counters}};
+  };
+  const auto requests = converse({answer("Use wider loads.", toy_text("fast"))});
+  for (const char* finding :
+       {"Clearing memory adds 2.0 us", "`start` adds 7.0 us", "L2 83%", "60% of their time at barriers"})
+    EXPECT_PRED2(holds, requests.at(0), finding);
+  EXPECT_FALSE(holds(requests.at(0), "in fences"));
+  EXPECT_PRED2(holds, requests.at(1), "`fast` adds 7.0 us");
+}
+
 TEST_F(RewriteTest, TunesARewriteBeforeItIsJudged) {
   converse({answer("Badly tuned.", toy_text("tuned", {{"A", 6}}))});
   EXPECT_EQ(winner(), (ToyKernel{"tuned", {{"A", 5}}}));

@@ -145,6 +145,10 @@ class ToyRun::ToyEvaluator : public Evaluator {
     return timings;
   }
 
+  std::vector<StepProfile> profile(const Program& program, bool /*with_counters*/) override {
+    return run_.profile_of(kernel_of(program));
+  }
+
  private:
   ToyRun& run_;
   double factor_;

@@ -59,6 +59,9 @@ class ToyRun : public testing::Test,
   std::function<std::optional<Reason>(const ToyKernel&, Stage)> fault = [](const ToyKernel&, Stage) {
     return std::nullopt;
   };
+  std::function<std::vector<StepProfile>(const ToyKernel&)> profile_of = [](const ToyKernel&) {
+    return std::vector<StepProfile>();
+  };
   double quick_noise = 0;  // the relative deviation of a quick timing; a careful one has a fifth of it
   bool audits = false;
   uint64_t seed = 1;

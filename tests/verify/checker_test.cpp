@@ -195,6 +195,27 @@ TEST(Timer, AKernelIsNoImprovementOnItself) {
   }
 }
 
+TEST(Timer, GivesEachStepWhatItAdds) {
+  Rig rig(tripling());
+  Program program = rig.device.add([](Turn& turn) {
+    turn.time_us = std::array{4, 30, 29}.at(turn.launches.steps.size() - 1);
+  });
+  program.launches.steps = {ZeroStep<int64_t>{"out"}, KernelStep<int64_t>{"long"},
+                            KernelStep<int64_t>{"hidden"}};
+  using testing::_, testing::FieldsAre;
+  EXPECT_THAT(rig.timer.time_steps(program),
+              testing::ElementsAre(FieldsAre("", 4, _), FieldsAre("long", 26, _), FieldsAre("hidden", 0, _)));
+}
+
+TEST(Timer, EstimatesOnOrdinaryValues) {
+  Rig rig(tripling());
+  const auto distinct_values = [](Turn& turn) {
+    turn.time_us =
+        static_cast<double>(std::set(turn.tensor<float>("x"), turn.tensor<float>("x") + kCount).size());
+  };
+  EXPECT_GT(rig.timer.estimate(rig.device.add(distinct_values)).median_us, kCount / 2);
+}
+
 TEST(Timer, GivesUpOnASlowKernel) {
   Rig rig(tripling());
   EXPECT_EQ(rig.time(triple).samples, 5);

@@ -16,6 +16,7 @@ class PlayedDevice final : public Device {
   struct Turn {
     const Bindings& bindings;
     int& calls;  // before this one, since the module was loaded
+    const Launches& launches;
     double time_us = 100;
 
     template <class T>
@@ -60,7 +61,7 @@ class PlayedDevice final : public Device {
 
   std::variant<double, Fault> time(const Call& call) override {
     auto& loaded = dynamic_cast<Loaded&>(call.module);
-    Turn turn{call.bindings, loaded.calls};
+    Turn turn{call.bindings, loaded.calls, call.launches};
     loaded.kernel(turn);
     ++loaded.calls;
     return turn.time_us;

@@ -67,6 +67,10 @@ class ScriptedEvaluator final : public Evaluator {
     return timings;
   }
 
+  std::vector<StepProfile> profile(const Program& /*program*/, bool /*with_counters*/) override {
+    return {{}, {.kernel = "first"}, {.kernel = "second"}};
+  }
+
  private:
   const Graph& graph_;
   Device& device_;
@@ -84,12 +88,13 @@ std::unique_ptr<Device> make_device(const protocol::Hello& hello, bool gpu) {
 }  // namespace
 }  // namespace stoker
 
-int main(int argc, char** /*argv*/) {
+int main(int argc, char** argv) {
   using namespace stoker;
   const bool gpu = argc > 1;
-  serve({gpu ? CodeKind::Cubin : CodeKind::Ptx,
-         [gpu](const protocol::Hello& hello) { return make_device(hello, gpu); },
-         [](const Graph& graph, Device& device) {
-           return std::make_unique<ScriptedEvaluator>(graph, device);
-         }});
+  serve({.code_kind = gpu ? CodeKind::Cubin : CodeKind::Ptx,
+         .make_device = [gpu](const protocol::Hello& hello) { return make_device(hello, gpu); },
+         .make_evaluator = [](const Graph& graph,
+                              Device& device) { return std::make_unique<ScriptedEvaluator>(graph, device); },
+         .replay_command = {argv[0], "replay"},
+         .replay = gpu && std::string_view(argv[1]) == "replay" ? argv[2] : ""});
 }
