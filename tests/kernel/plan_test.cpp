@@ -82,7 +82,7 @@ TEST(Plan, ABrokenCommentIsNamedWithItsLine) {
 TEST(Plan, ABrokenFieldIsNamedWithItsLine) {
   const Cases cases{
       {R"("format": 1)", R"(the field "format" is given twice)"},
-      {R"("require": [])", R"(unknown field "require"; here there are format, knobs, requires)"},
+      {R"("require": [])", R"(unknown field "require"; here there are format, written_by, knobs)"},
       {R"("requires": "N > 1")", R"(in "requires": expected a list, not "N > 1")"},
       {R"("requires": ["N % 7 == M"])", "the kernel requires N % 7 == M, which is false for M = 8, N = 64"},
       {R"("requires": ["N >"])", R"(in "N >": expected a number or a name at the end)"},
