@@ -13,3 +13,5 @@ stoker_test(cuda stoker_cuda fake_driver)
 add_dependencies(test_cuda fake_host_library fake_nvml)
 target_compile_definitions(test_cuda PRIVATE
   FAKE_HOST_LIBRARY="$<TARGET_FILE:fake_host_library>" FAKE_NVML="$<TARGET_FILE:fake_nvml>")
+# A ruined context is abandoned with all that it holds. The tests count the handles that others leave open.
+set_tests_properties(cuda PROPERTIES ENVIRONMENT ASAN_OPTIONS=detect_leaks=0)
