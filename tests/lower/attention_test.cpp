@@ -65,6 +65,7 @@ std::vector<Spelling> all_spellings() {
           {"bias", kPrefill},
           {"mask_tensor", kPrefill},
           {"padding_mask", kPrefill, Lowered, 2},
+          {"searched_mask", kPrefill, LeftOut, 2},
           {"temperature", kPrefill},
           {"gated", kPrefill},
           {"layer", kPrefill, Lowered, 8},

@@ -210,6 +210,13 @@ def padding_mask(
     return softmax(np.where(pad[:, None], -np.inf, scores_of(q, k))) @ v
 
 
+def searched_mask(
+    q: "bf16[T, D]", k: "bf16[2 * S, D]", v: "bf16[2 * S, D]", centre: "i32 in S..2 * S"
+) -> "bf16[T, D]":
+    near = (np.arange(2 * S) - centre) ** 2 < 20000
+    return softmax(np.where(near, scores_of(q, k), -np.inf)) @ v
+
+
 def temperature(q: "bf16[T, D]", k: "bf16[S, D]", v: "bf16[S, D]", t: "f32 in -1..1") -> "bf16[T, D]":
     return softmax(causal(q @ k.T * t)) @ v
 
