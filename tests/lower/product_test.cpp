@@ -182,6 +182,18 @@ TEST(Products, AKernelForRealSizesServesSmallOnes) {
   }
 }
 
+TEST(Products, TilesMeetNoBankTwice) {
+  const DeviceInfo card = small_card("sm_80");
+  for (const char* function : {"plain", "single"}) {
+    const Constants dims{{"M", 128}, {"N", 128}, {"K", 64}};
+    Judge judge(trace_spec({.path = kProducts, .function = function, .dims = dims}).graph, card);
+    const auto program = std::get<Program>(judge.build(lower(judge.graph(), card)[0]));
+    const LaunchCounts counts = judge.evaluator().time({&program}, {}).at(0).counts.at(0);
+    EXPECT_GT(counts.least_shared_cycles, 0) << function;
+    EXPECT_EQ(counts.shared_cycles, counts.least_shared_cycles) << function;
+  }
+}
+
 TEST(Products, Tf32IsUsedAndPassedOnlyWhereItIsAllowed) {
   SpecRequest request{.path = kProducts, .function = "single"};
   Judge strict(trace_spec(request).graph);

@@ -184,8 +184,8 @@ class TiledProduct : ProductStage {
   void add_copies(const Place& place, size_t side, bool across, int lanes, Holes& holes) {
     std::vector<std::string> conditions{"inside"};
     for (const auto& [coordinate, extent] : place.bounds)
-      conditions.push_back(fmt::format("uint32_t({}) < {}", coordinate.text(stage_.facts), code(extent)));
-    holes["conditions"] = join(conditions, " && ");
+      conditions.push_back(fmt::format("(uint32_t({}) < {})", coordinate.text(stage_.facts), code(extent)));
+    holes["conditions"] = join(conditions, " & ");  // && would put branches into the inner loop
     holes["source"] = address(place.access, side, across, lanes);
     starts_.push_back(snippet("tiled_copy", holes));
   }
