@@ -53,6 +53,7 @@ struct Usage {
   std::string summary;  // empty for a command that only stoker itself starts, which --help leaves out
   std::vector<Option> options;
   std::vector<std::string> examples;  // whole command lines
+  bool reads_config = true;           // false keeps stoker.toml from the options
 };
 
 class Subcommand {

@@ -28,7 +28,7 @@ const Option* find_option(const Usage& usage, std::string_view key) {
 
 // A command that only stoker starts is told all that it needs.
 bool is_configurable(const Usage& usage) {
-  return !usage.summary.empty() && !std::ranges::all_of(usage.options, is_positional);
+  return usage.reads_config && !usage.summary.empty() && !std::ranges::all_of(usage.options, is_positional);
 }
 
 // "max-cost", of "--Max_Cost".

@@ -16,7 +16,9 @@ class WorkerCommand : public Subcommand {
     return {.name = "worker",
             .summary = "Lend a GPU to a `stoker optimize` elsewhere, which starts this with --worker",
             .options = {shared_.device_option()},
-            .examples = {"stoker optimize mla.py --worker 'ssh gpubox stoker worker --device cuda:1'"}};
+            .examples = {"stoker optimize mla.py --worker 'ssh gpubox stoker worker --device cuda:1'"},
+            // It may start in the folder of the search that it serves, whose devices are not its own.
+            .reads_config = false};
   }
 
   ExitCode run() override {
