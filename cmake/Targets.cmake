@@ -5,6 +5,10 @@ target_include_directories(stoker_options INTERFACE ${PROJECT_SOURCE_DIR}/src)
 # Designated initializers leave out the fields whose defaults are right.
 target_compile_options(stoker_options INTERFACE
   -Wall -Wextra -Wshadow -Wno-missing-field-initializers $<$<BOOL:${STOKER_WERROR}>:-Werror>)
+# At -O3, g++ 12 warns of overlapping copies in plain sums of strings.
+if(CMAKE_BUILD_TYPE STREQUAL "Release" AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  target_compile_options(stoker_options INTERFACE -Wno-restrict)
+endif()
 target_link_libraries(stoker_options INTERFACE fmt::fmt nlohmann_json::nlohmann_json Threads::Threads)
 
 # stoker_library(NAME [HOT] [FOLDERS sub...] [DEPENDS target...])
