@@ -59,11 +59,12 @@ def test_formula_agrees_with_the_spec(spec):
 @pytest.mark.parametrize("op", results.HELION_OPS)
 def test_helion_kernel_agrees_with_the_formula_in_helions_interpreter(op, monkeypatch):
     monkeypatch.setenv("HELION_INTERPRET", "1")
-    helion_peers = pytest.importorskip("comparison.helion_peers")
+    helion_peers = pytest.importorskip("comparison.helion_peers", exc_type=ImportError)
+    # The interpreter asks for a wider result, which PyTorch gives only on a GPU.
+    monkeypatch.setattr(torch, "mm", lambda a, b, out_dtype: a.to(out_dtype) @ b.to(out_dtype))
     signature = tuned.read_signature(SPECS[op], "", DIMS)
     generator = torch.Generator().manual_seed(1)
-    # The interpreter cannot multiply bf16 into f32 on a CPU.
-    inputs = [tensors.draw(tensor, generator).float() for tensor in signature.inputs]
+    inputs = [tensors.draw(tensor, generator) for tensor in signature.inputs]
     reference = peers.PEERS[op].formula(*tensors.in_float64(inputs))
     output = helion_peers.helion_peer(op, 1)(*inputs)
     assert tensors.relative_error([output], [reference]) < tensors.tolerance(signature.outputs)

@@ -98,7 +98,7 @@ TEST_F(TunedLibrary, LoweringsBuild) {
     const Graph graph = trace_spec({.path = "tests/lower/families.py", .function = op}).graph;
     add(op, lower(graph, usual_card("sm_90a")).at(op == "row_in_cluster" ? 1 : 0), graph);
   }
-  for (const std::string op : {"conv_windows", "fp8_scaled", "integers", "int4_in_words"}) {
+  for (const std::string op : {"conv_windows", "fp8_scaled", "integers", "int4_one_token"}) {
     const Graph graph =
         trace_spec({.path = "tests/lower/products.py", .function = op, .dims = {{"K", 256}}}).graph;
     add(op, lower(graph, usual_card("sm_90a"))[0], graph);
