@@ -19,12 +19,8 @@ std::unique_ptr<const JobPlan> plan_job(OptimizeOptions options) {
   if (!options.shared.dims.empty()) {
     SpecRequest request = parse_spec_argument(options.specs.front());
     request.allow_untraced = true;
-    try {
-      const Constants own = trace_spec(request).graph.dim_values();
-      std::erase_if(options.shared.dims, [&](const auto& dim) { return !own.contains(dim.first); });
-    } catch (const UserError&) {
-      return std::make_unique<const JobPlan>(std::move(options));  // it may work only with --set
-    }
+    const Constants own = trace_spec(request).graph.dim_values();
+    std::erase_if(options.shared.dims, [&](const auto& dim) { return !own.contains(dim.first); });
   }
   return std::make_unique<const JobPlan>(std::move(options));
 }

@@ -21,7 +21,7 @@ bool is_folder(const Path& path) {
 // A spec may import modules that lie beside it. One that cannot be read is kept, so that it is reported.
 bool is_helper_module(const std::string& file) {
   const std::optional<std::string> text = try_read_file(file);
-  if (!text) return false;
+  if (!text || text->find("get_inputs") != std::string::npos) return false;  // or a PyTorch model
   for (size_t at = text->find("->"); at != std::string::npos; at = text->find("->", at + 1)) {
     const std::string_view type = std::string_view(*text).substr(at, text->find(':', at) - at);
     if (type.find_first_of("\"'") != std::string_view::npos) return false;

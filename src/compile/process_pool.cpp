@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 
 #include <algorithm>
+#include <csignal>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -34,6 +35,13 @@ int usable_cores() {
   return sched_getaffinity(0, sizeof cores, &cores) == 0 ? std::max(1, CPU_COUNT(&cores)) : 1;
 }
 
+// A precompiled header that does not fit looks like an error in the kernel. CUB's takes tens of megabytes.
+bool is_nearly_full(const Path& scratch) {
+  constexpr uintmax_t kLeastBytes = uintmax_t{256} << 20;
+  std::error_code ignored;
+  return std::filesystem::space(scratch, ignored).available < kLeastBytes;
+}
+
 void limit_resource(int resource, rlim_t most) {
   rlimit limit{};
   getrlimit(resource, &limit);
@@ -59,6 +67,9 @@ class ProcessPool::Process {
   }
 
   int jobs() const { return jobs_; }
+
+  // As a scheduler does to every process of a job.
+  bool was_told_to_end() { return child_.stop().signal == SIGTERM; }
 
   std::string describe_crash() {
     const Exit exit = child_.stop();
@@ -103,7 +114,7 @@ JobResult ProcessPool::run(const CompileJob& job) {
     ~Loan() { pool.give_back(std::move(process)); }
   } loan{*this, take()};
 
-  while (true) {
+  for (bool retried = false;; retried = true) {
     std::unique_ptr<Process> process =
         loan.process ? std::move(loan.process) : std::make_unique<Process>(command_);
     const Instant deadline = deadline_after(timeout_seconds_);
@@ -115,7 +126,8 @@ JobResult ProcessPool::run(const CompileJob& job) {
     if (now() >= deadline)
       return {.log = fmt::format("the compiler did not finish in {:g} s", timeout_seconds_)};
     // An older process may have died of something else, so only a fresh one's crash is laid to the job.
-    if (process->jobs() == 1) return {.log = process->describe_crash()};
+    if (process->jobs() == 1 && (retried || !process->was_told_to_end()))
+      return {.log = process->describe_crash()};
   }
 }
 
@@ -128,7 +140,7 @@ void serve_compiles(Channel& channel) {
     try {
       if (!nvrtc) nvrtc.emplace(find_toolkit());
       scratch = request->back();
-      channel.send(encode(nvrtc->compile(decode_job(*request), scratch)));
+      channel.send(encode(nvrtc->compile(decode_job(*request), is_nearly_full(scratch) ? Path() : scratch)));
     } catch (const EnvironmentError& error) {
       channel.send({std::string(kBroken), error.what()});
     }

@@ -127,6 +127,34 @@ TEST_F(SearchTest, GivesOneCheckedKernelEvenWithNoTime) {
   EXPECT_TRUE(on_disk);
 }
 
+TEST_F(SearchTest, EndsNearTheFloor) {
+  time_us = [](const ToyKernel& k) { return k["A"] == 0 ? 200 : 104; };
+  run({toy_file("k", {{"A", 100}, {"B", 100}, {"C", 100}})}, {.good_enough_us = 105});
+  EXPECT_EQ(status.ending, Ending::Floor);
+  EXPECT_EQ(on_disk.value().time_us, 104);
+}
+
+TEST_F(SearchTest, EndsAfterAStall) {
+  run({toy_file("k", {{"A", 100}, {"B", 100}, {"C", 100}})}, {.stall_seconds = 0.05});
+  EXPECT_EQ(status.ending, Ending::Stalled);
+  EXPECT_TRUE(status.finished);
+}
+
+TEST_F(SearchTest, TakesUpItsChainsWhereTheyWere) {
+  time_us = [](const ToyKernel& k) { return 200 - k["A"] - k["B"]; };
+  const auto positions = [&] {
+    std::vector<std::tuple<RowId, double, int64_t>> found;
+    for (const ChainRecord& chain : open_journal().checkpoint().chains)
+      found.emplace_back(chain.candidate, chain.temperature, chain.stale);
+    return found;
+  };
+  run({toy_file("k", {{"A", 40}, {"B", 40}})}, {.candidates = 30});
+  const auto before = positions();
+  EXPECT_FALSE(before.empty());
+  run({toy_file("k", {{"A", 40}, {"B", 40}})}, {.candidates = 30});
+  EXPECT_EQ(positions(), before);
+}
+
 TEST_F(SearchTest, KeepsTheBestOnAStopAndGoesOnFromThere) {
   time_us = [&](const ToyKernel& k) {
     if (status.counts.candidates == 10 && status.resumed == 0) stop.request_stop();

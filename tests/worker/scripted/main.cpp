@@ -1,5 +1,6 @@
 // A worker whose "kernels" are words, kept in the binary's image, that say how it is to behave.
-// Each verdict's detail is "GRAPH in PROCESS".
+// Each verdict's detail is "GRAPH in PROCESS". It takes the arguments of `stoker`, and $SCRIPTED_CARD names
+// its card: another program uses the one named "shared", and "other" is no H100.
 
 #include <fmt/core.h>
 
@@ -7,6 +8,7 @@
 
 #include "base/files.h"
 #include "device/cuda/cuda_device.h"
+#include "worker/relay.h"
 #include "worker/serve.h"
 
 namespace stoker {
@@ -50,6 +52,8 @@ class ScriptedEvaluator final : public Evaluator {
     fmt::print("noise on standard output\n");
     std::fflush(stdout);
     if (word == "die") raise(SIGKILL);
+    if (word == "kill parent") kill(getppid(), SIGKILL);
+    if (word == "break") throw EnvironmentError("the card has broken");
     if (word == "freeze") raise(SIGSTOP);
     if (word == "loop") pause();
     if (word == "throw") throw UserError("too large");
@@ -76,12 +80,15 @@ class ScriptedEvaluator final : public Evaluator {
   Device& device_;
 };
 
-// As `stoker worker` it has GPUs 0 and 1, of which the second is busy; both are H100s.
+std::string card_name() { return environment_variable("SCRIPTED_CARD").value_or("local"); }
+
+// As `stoker gpu-worker` it has GPUs 0 and 1, of which the second is busy; both are H100s.
 std::unique_ptr<Device> make_device(const protocol::Hello& hello, bool gpu) {
   if (gpu && (hello.index > 1 || hello.arch == "sm_80")) throw NoGpuError("no such GPU");
   if (gpu && (hello.index == 1 || hello.arch == "sm_90")) throw EnvironmentError("busy");
   DeviceInfo info = usual_card(hello.arch.empty() ? "sm_90a" : hello.arch);
   info.emulated = !gpu;
+  if (card_name() == "other") info.name = "Other";
   return std::make_unique<ScriptedDevice>(info);
 }
 
@@ -91,10 +98,13 @@ std::unique_ptr<Device> make_device(const protocol::Hello& hello, bool gpu) {
 int main(int argc, char** argv) {
   using namespace stoker;
   const bool gpu = argc > 1;
+  if (gpu && std::string_view(argv[1]) == "worker") relay({});
   serve({.code_kind = gpu ? CodeKind::Cubin : CodeKind::Ptx,
          .make_device = [gpu](const protocol::Hello& hello) { return make_device(hello, gpu); },
          .make_evaluator = [](const Graph& graph,
                               Device& device) { return std::make_unique<ScriptedEvaluator>(graph, device); },
+         .name_card = [](const protocol::Hello&) { return card_name(); },
+         .count_other_programs = [](const std::string& card) { return card == "shared" ? 1 : 0; },
          .replay_command = {argv[0], "replay"},
          .replay = gpu && std::string_view(argv[1]) == "replay" ? argv[2] : ""});
 }

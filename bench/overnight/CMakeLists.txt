@@ -1,0 +1,6 @@
+add_executable(simulated_worker simulated/worker.cpp)
+target_link_libraries(simulated_worker PRIVATE stoker_worker)
+
+add_library(simulated_nvrtc MODULE simulated/nvrtc.cpp)
+target_link_libraries(simulated_nvrtc PRIVATE stoker_options stoker_cuda_headers)
+set_target_properties(simulated_nvrtc PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
