@@ -66,10 +66,10 @@ def test_several_specs_share_one_allowance(rig):
     (rig.folder / "other.py").write_text(SPEC)
     with serve(Endpoint(1, {}, failing=0)) as endpoint:
         rig.options = ["other.py", "--device", "cpu", *endpoint.options(requests=1)]
-        stoker = rig.start("--max-tokens", "90000", "--reply-tokens", "7000", "--stop-stalled", "1s")
+        stoker = rig.start("--max-tokens", "66000", "--reply-tokens", "7000", "--candidates", "200")
         results = rig.finish(stoker)["results"]
     spent = [result["model"]["input_tokens"] + result["model"]["output_tokens"] for result in results]
-    assert all(0 < tokens <= 45000 for tokens in spent), spent
+    assert all(0 < tokens <= 33000 for tokens in spent), spent
 
 
 FILL_THE_DISK = """
