@@ -108,7 +108,7 @@ std::string summary_text(const RunState& state) {
                               totals.input_tokens, totals.cached_tokens, totals.output_tokens,
                               totals.cost > 0 ? fmt::format("; they cost {:.2f}", totals.cost) : ""));
   }
-  if (!state.batch.empty())
+  if (!state.batch.empty() && status.replies.waiting > 0)
     row("batch", fmt::format("{}: {} requests wait; once replies are there, run the same command again",
                              state.batch, status.replies.waiting));
   row("run", state.run);
