@@ -15,6 +15,9 @@ if(llvm_version VERSION_LESS 16 OR llvm_version VERSION_GREATER_EQUAL 20)
                       "Run scripts/setup, or pass -DSTOKER_LLVM_CONFIG=PATH.")
 endif()
 
+# The link that llvm-config names belongs to the development package, which users of stoker need not have.
+file(REAL_PATH ${llvm_libfiles} llvm_library)
+
 add_library(stoker_llvm INTERFACE)
 target_include_directories(stoker_llvm SYSTEM INTERFACE ${llvm_includedir})
-target_link_libraries(stoker_llvm INTERFACE ${llvm_libfiles})
+target_link_libraries(stoker_llvm INTERFACE ${llvm_library})
