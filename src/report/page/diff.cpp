@@ -75,10 +75,9 @@ std::vector<Change> replacement(Lines before, Lines after) {
   const size_t tail =
       std::mismatch(before.rbegin(), before.rend() - head, after.rbegin(), after.rend() - head).first -
       before.rbegin();
-  std::vector<Change> changes(head, Change::Kept);
-  changes.insert(changes.end(), before.size() - head - tail, Change::Removed);
-  changes.insert(changes.end(), after.size() - head - tail, Change::Added);
-  changes.insert(changes.end(), tail, Change::Kept);
+  std::vector<Change> changes(before.size() + after.size() - head - tail, Change::Kept);
+  std::fill(changes.begin() + head, changes.begin() + (before.size() - tail), Change::Removed);
+  std::fill(changes.begin() + (before.size() - tail), changes.end() - tail, Change::Added);
   return changes;
 }
 
