@@ -19,6 +19,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
+from comparison.job import positive
 from searching.runs import ROOT, Subject, add_stoker_option, measurements, optimize
 
 ROWS, COLUMNS = 1024, 4096
@@ -82,7 +83,8 @@ def tuning_arguments(design: str, settings: list[Knobs]) -> dict[str, Any]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
-    parser.add_argument("--candidates", type=int, default=200, help="of stoker's search (200)")
+    parser.add_argument("--candidates", type=positive, default=400, help="of stoker's search (400)")
+    parser.add_argument("--one-in", type=positive, default=1, help="of its settings go to Kernel Tuner (1)")
     add_stoker_option(parser)
     arguments, passed_on = parser.parse_known_args()
     with TemporaryDirectory() as folder:
@@ -98,15 +100,17 @@ def main() -> None:
             sys.exit(1)
         design, settings = tried_most(run)
         searching = result["candidates"] / result["candidates_per_second"]
-        print(f"{result['device']}, {os.cpu_count()} cores; the same {len(settings)} distinct binaries")
+        print(f"{result['device']}, {os.cpu_count()} cores; {len(settings)} distinct binaries")
         print(f"stoker: {len(settings) / searching:.1f} a second while it searches", end="; ")
         print(f"{len(settings) / result['seconds']:.1f} over the whole command", flush=True)
 
         warnings.simplefilter("ignore")  # of argument types that it cannot read from the source
-        tuning = tuning_arguments(design, settings)
+        tuning = tuning_arguments(design, settings[:: arguments.one_in])
         begin = time.monotonic()
         tuned, _ = kernel_tuner.tune_kernel(**tuning)
-        print(f"Kernel Tuner: {len(tuned) / (time.monotonic() - begin):.1f} a second")
+        print(
+            f"Kernel Tuner: {len(tuned) / (time.monotonic() - begin):.1f} a second, on {len(tuned)} of them"
+        )
 
 
 if __name__ == "__main__":

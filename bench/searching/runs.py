@@ -12,6 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from comparison.job import positive
+
 ROOT = Path(__file__).resolve().parents[2]
 RESULT = "result.json"  # in a run's folder, once it has ended well
 
@@ -47,6 +49,12 @@ def read_subjects(path: Path) -> list[Subject]:
 def add_stoker_option(parser: argparse.ArgumentParser) -> None:
     build = Path(os.environ.get("STOKER_BUILD", ROOT / "build"))
     parser.add_argument("--stoker", type=Path, default=build / "stoker", help="the program (build/stoker)")
+
+
+def add_jobs_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--jobs", type=positive, default=1, help="runs at once; they take turns on the GPU (1)"
+    )
 
 
 def optimize(stoker: Path, subject: Subject, run: Path, options: list[str]) -> dict[str, Any] | None:

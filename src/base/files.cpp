@@ -110,8 +110,10 @@ std::optional<Path> find_program(std::string_view name) {
   return std::nullopt;
 }
 
+Path temporary_root() { return environment_variable("TMPDIR").value_or("/tmp"); }
+
 TemporaryDirectory::TemporaryDirectory() {
-  std::string name = environment_variable("TMPDIR").value_or("/tmp") + "/stoker-XXXXXX";
+  std::string name = temporary_root() / "stoker-XXXXXX";
   if (mkdtemp(name.data()) == nullptr)
     throw EnvironmentError(
         fmt::format("cannot make {}: {}; set TMPDIR to a writable folder", name, std::strerror(errno)));

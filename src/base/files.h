@@ -34,6 +34,9 @@ std::optional<std::string> environment_variable(const char* name);
 // The first executable of that name on $PATH.
 std::optional<Path> find_program(std::string_view name);
 
+// TMPDIR, or /tmp.
+Path temporary_root();
+
 // A fresh private folder, removed with this object.
 class TemporaryDirectory {
  public:

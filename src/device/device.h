@@ -34,6 +34,12 @@ class Module {
   virtual ~Module() = default;
 };
 
+// While one lives, other stoker processes keep off the device.
+class Turn {
+ public:
+  virtual ~Turn() = default;
+};
+
 // What the names in a plan stand for: parts of allocations.
 struct Binding {
   Region region;
@@ -63,6 +69,9 @@ class Device {
 
   virtual const DeviceInfo& info() const = 0;
   virtual int64_t free_bytes() = 0;
+
+  // Each call below takes a turn by itself. This one is for calls that nothing may come between.
+  virtual std::unique_ptr<Turn> take_turn() { return nullptr; }
 
   // Null if there is no room.
   virtual std::unique_ptr<Allocation> allocate(int64_t bytes) = 0;

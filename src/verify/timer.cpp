@@ -48,6 +48,7 @@ std::vector<Timing> Timer::measure(const std::vector<const Program*>& programs,
   const auto fastest_of = [](const Contender& one) {
     return one.samples_us.empty() ? rules::kInfinity : std::ranges::min(one.samples_us);
   };
+  std::unique_ptr<Turn> turn = checker_.device().take_turn();
   for (int round = 0; checker_.device().usable(); ++round) {
     // One that is settled goes on beside those that are not, so that both see the same clock, unless it
     // would take most of the time.
@@ -61,6 +62,7 @@ std::vector<Timing> Timer::measure(const std::vector<const Program*>& programs,
       if (is_in_race(one) && fastest_of(one) <= 2 * slowest_unsettled_us) sample(one, round);
     }
   }
+  turn.reset();
 
   std::vector<Timing> timings;
   for (Contender& one : contenders) {
@@ -133,6 +135,7 @@ void Timer::explain_if_under_floor(const Program& program, Timing& timing) {
 }
 
 std::vector<StepProfile> Timer::time_steps(const Program& program) {
+  const std::unique_ptr<Turn> turn = checker_.device().take_turn();
   Contender whole{&program};
   if (load(whole, 0)) return {};
   Program part{.launches = {.workspace_bytes = program.launches.workspace_bytes}};

@@ -7,6 +7,7 @@
 #include "device/cuda/module.h"
 #include "device/cuda/properties.h"
 #include "device/cuda/stopwatch.h"
+#include "device/cuda/turnstile.h"
 
 namespace stoker {
 namespace cuda {
@@ -32,10 +33,32 @@ class Memory final : public Allocation {
   int64_t& frees_;
 };
 
+class GpuTurn final : public Turn {
+ public:
+  GpuTurn(Turnstile& turnstile, const Context& context) : turnstile_(turnstile), context_(context) {
+    turnstile_.enter();
+  }
+  GpuTurn(const GpuTurn&) = delete;
+  GpuTurn& operator=(const GpuTurn&) = delete;
+
+  ~GpuTurn() override {
+    if (!context_.usable()) return;  // a hung kernel runs until the process ends
+    if (turnstile_.is_outermost()) context_.driver().cuStreamSynchronize(context_.stream());
+    turnstile_.leave();
+  }
+
+ private:
+  Turnstile& turnstile_;
+  const Context& context_;
+};
+
 class CudaDevice final : public Device {
  public:
   CudaDevice(const Driver& driver, CUdevice device, DeviceInfo info)
-      : info_(std::move(info)), context_(driver, device), stopwatch_(context_, info_.l2_bytes) {}
+      : info_(std::move(info)),
+        turnstile_(read_uuid(driver, device)),
+        context_(driver, device),
+        stopwatch_(context_, info_.l2_bytes) {}
 
   const DeviceInfo& info() const override { return info_; }
   bool usable() const override { return context_.usable(); }
@@ -47,7 +70,10 @@ class CudaDevice final : public Device {
     return static_cast<int64_t>(available);
   }
 
+  std::unique_ptr<Turn> take_turn() override { return std::make_unique<GpuTurn>(turnstile_, context_); }
+
   std::unique_ptr<Allocation> allocate(int64_t bytes) override {
+    const auto turn = take_turn();
     Owned<CUdeviceptr> address(context_, driver().cuMemFree);
     const CUresult result = driver().cuMemAlloc(address.out(), std::max<int64_t>(bytes, 1));
     if (result == CUDA_ERROR_OUT_OF_MEMORY || bytes > info_.memory_bytes) return nullptr;
@@ -57,29 +83,34 @@ class CudaDevice final : public Device {
 
   void write(Region to, const void* from) override {
     if (to.bytes == 0) return;
+    const auto turn = take_turn();
     driver().require(driver().cuMemcpyHtoDAsync(to.address, from, to.bytes, stream()), "copy to the GPU");
     driver().require(driver().cuStreamSynchronize(stream()), "copy to the GPU");
   }
 
   void read(Region from, void* to) override {
     if (from.bytes == 0) return;
+    const auto turn = take_turn();
     driver().require(driver().cuMemcpyDtoHAsync(to, from.address, from.bytes, stream()), "copy from the GPU");
     driver().require(driver().cuStreamSynchronize(stream()), "copy from the GPU");
   }
 
   void copy(Region from, uint64_t to) override {
     if (from.bytes == 0) return;
+    const auto turn = take_turn();
     driver().require(driver().cuMemcpyDtoDAsync(to, from.address, from.bytes, stream()), "copy on the GPU");
   }
 
   void fill(Region region, uint8_t byte) override {
     if (region.bytes == 0) return;
+    const auto turn = take_turn();
     driver().require(driver().cuMemsetD8Async(region.address, byte, region.bytes, stream()),
                      "fill GPU memory");
   }
 
   std::variant<std::unique_ptr<Module>, Fault> load(const Binary& binary) override {
     context_.require_usable();
+    const auto turn = take_turn();
     LoadedCode code = binary.kind == CodeKind::HostLibrary ? load_host_library(context_, binary)
                                                            : load_device_code(context_, info_, binary);
     if (const auto* fault = std::get_if<Fault>(&code)) return *fault;
@@ -87,6 +118,7 @@ class CudaDevice final : public Device {
   }
 
   std::optional<Fault> run(const Call& call) override {
+    const auto turn = take_turn();
     const auto graph = graph_of(call);
     if (const auto* fault = std::get_if<Fault>(&graph)) return *fault;
     const CUresult queued = driver().cuGraphLaunch(std::get<CUgraphExec>(graph), stream());
@@ -95,6 +127,7 @@ class CudaDevice final : public Device {
   }
 
   std::variant<double, Fault> time(const Call& call) override {
+    const auto turn = take_turn();
     const auto graph = graph_of(call);
     if (const auto* fault = std::get_if<Fault>(&graph)) return *fault;
     return stopwatch_.time(std::get<CUgraphExec>(graph), call.timeout_seconds);
@@ -114,6 +147,7 @@ class CudaDevice final : public Device {
   }
 
   DeviceInfo info_;
+  Turnstile turnstile_;
   Context context_;
   Stopwatch stopwatch_;
   int64_t frees_ = 0;
