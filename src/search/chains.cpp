@@ -19,6 +19,7 @@ constexpr double kRestartAtBest = 0.7;  // the other restarts begin at a setting
 
 constexpr double kClosePromise = 0.05;  // a blind jump to a design with less would waste a measurement
 constexpr double kTuningWeight = 100;   // a model waits for the result
+constexpr double kKeenness = 2;         // for the designs with the most promise
 
 constexpr int kChainsInFive = 2;  // the rest are scouts
 
@@ -182,7 +183,8 @@ void Chains::count_guess(const Candidate& guess) {
 Design* Chains::choose_design() {
   std::vector<double> weights;
   for (const Design& design : catalog_.designs())
-    weights.push_back(awaits_tuning(design, catalog_) ? kTuningWeight : promise_of(design, catalog_));
+    weights.push_back(awaits_tuning(design, catalog_) ? kTuningWeight
+                                                      : std::pow(promise_of(design, catalog_), kKeenness));
   const auto index = draw_weighted(weights, random_);
   return index ? &catalog_.designs()[*index] : nullptr;
 }

@@ -27,8 +27,11 @@ constexpr double kFarChance = 0.9;
 constexpr double kNearChance = 0.5;
 
 // Until there are enough samples to learn from. A design as written is seldom bad, so some guesses stay near
-// the best. Each of the others is the loneliest of a few random settings.
+// the best; most do, and by one knob, if that setting is trusted. Each of the others is the loneliest of a
+// few random settings.
 constexpr double kOpeningNearShare = 0.25;
+constexpr double kTrustedNearShare = 0.85;
+constexpr int kSingleChanges = 32;  // draws; if all of those are known, later ones change more knobs
 constexpr int kOpeningRivals = 8;
 constexpr int kOpeningDraws = 256;
 
@@ -46,8 +49,8 @@ constexpr size_t kDrawsPerSetting = 4;  // conditions cost more than the model, 
 // With a prior: the share of the opening guesses that it makes, and what a setting loses of its favour for
 // each tried one nearby. Later, favour is one more coordinate, and each guess also weighs some favoured
 // settings.
-constexpr double kOpeningFavouredShare = 0.75;
-constexpr double kCrowdingCost = 0.1;
+constexpr double kOpeningFavouredShare = 0.85;
+constexpr double kCrowdingCost = 0.15;
 constexpr double kCrowdingFall = 3;
 constexpr double kFavourWeight = 0.5;
 constexpr size_t kFavouredBatch = 8;
@@ -103,11 +106,8 @@ std::optional<Setting> CostModel::guess(const KnobSpace& space, const Known& kno
   if (outlook_ && random.uniform() < kOpeningFavouredShare)
     if (std::optional<Setting> setting = most_favoured(space, known)) return setting;
   if (!has_time) return std::nullopt;
-  if (random.uniform() < kOpeningNearShare)
-    for (int i = 0; i < kOpeningDraws; ++i) {
-      Setting setting = space.shake(samples_.front().setting, kNearChance, random);
-      if (!known(setting) && space.is_valid(setting)) return setting;
-    }
+  if (random.uniform() < (trusts_start_ ? kTrustedNearShare : kOpeningNearShare))
+    if (std::optional<Setting> setting = near_best(space, known, random)) return setting;
   return loneliest(space, known, random);
 }
 
@@ -145,6 +145,18 @@ std::optional<Setting> CostModel::most_favoured(const KnobSpace& space, const Kn
     chosen = setting;
   }
   return chosen;
+}
+
+std::optional<Setting> CostModel::near_best(const KnobSpace& space, const Known& known,
+                                            Random& random) const {
+  const Setting& best = samples_.front().setting;
+  for (int i = 0; trusts_start_ && i < kSingleChanges; ++i)
+    if (const auto change = space.change_one(best, random); change && !known(change->setting))
+      return change->setting;
+  for (int i = 0; i < kOpeningDraws; ++i)
+    if (Setting setting = space.shake(best, kNearChance, random); !known(setting) && space.is_valid(setting))
+      return setting;
+  return std::nullopt;
 }
 
 std::optional<Setting> CostModel::loneliest(const KnobSpace& space, const Known& known,

@@ -27,6 +27,9 @@ class CostModel {
   void believe(Prior prior);
   const Prior& prior() const { return prior_; }
 
+  // The setting as written was chosen for this very shape, so the fastest are likely to lie next to it.
+  void trust_start() { trusts_start_ = true; }
+
   // The setting is being measured. Until it is observed, guesses look elsewhere.
   void expect(const Setting& setting);
 
@@ -56,6 +59,7 @@ class CostModel {
     std::vector<Setting> runners_up;  // at the latest guess; the next one goes on from them
   };
 
+  std::optional<Setting> near_best(const KnobSpace& space, const Known& known, Random& random) const;
   std::optional<Setting> loneliest(const KnobSpace& space, const Known& known, Random& random) const;
   std::optional<Setting> most_favoured(const KnobSpace& space, const Known& known) const;
   std::vector<Point> tried_points(const KnobFeatures& features) const;
@@ -67,6 +71,7 @@ class CostModel {
   std::vector<Sample> samples_;  // the fastest first
   std::vector<Setting> pending_;
   size_t arrivals_ = 0;
+  bool trusts_start_ = false;
   Prior prior_;
   std::optional<Outlook> outlook_;  // of the prior, from the first guess on
   std::optional<Fit> fit_;

@@ -18,9 +18,25 @@ constexpr double kFineScale = 0.05;  // in ln(time); beyond it, the scale turns 
 constexpr double kRange = 4;
 constexpr size_t kRememberedSettings = 4096;
 
+// A design's author knows things that a prior does not, so a setting is expected to lose this much in
+// ln(time) for each knob that is not as written, and for each further step of a size.
+constexpr double kCostOfChange = 0.012;
+constexpr double kCostOfStep = 0.01;
+
+double cost_of_changes(const std::vector<Knob>& knobs, const Setting& setting) {
+  double cost = 0;
+  for (size_t i = 0; i < knobs.size(); ++i) {
+    const std::vector<int64_t>& choices = knobs[i].choices;
+    const auto steps = static_cast<double>(
+        std::abs(std::ranges::find(choices, setting[i]) - std::ranges::find(choices, knobs[i].value)));
+    if (steps > 0) cost += kCostOfChange + (choices.front() > 0 ? kCostOfStep * (steps - 1) : 0);
+  }
+  return cost;
+}
+
 }  // namespace
 
-Outlook::Outlook(Prior prior, const KnobSpace& space) : prior_(std::move(prior)) {
+Outlook::Outlook(Prior prior, const KnobSpace& space) : prior_(std::move(prior)), knobs_(space.knobs()) {
   Random random(0);
   std::set<std::pair<double, Setting>> ranking;
   const auto survey = [&](const Setting& setting) {
@@ -47,7 +63,9 @@ float Outlook::favour(const Setting& setting) const {
 std::optional<double> Outlook::log_time(const Setting& setting) const {
   if (const auto found = remembered_.find(setting); found != remembered_.end()) return found->second;
   if (remembered_.size() >= kRememberedSettings) remembered_.clear();
-  return remembered_[setting] = prior_(setting);
+  std::optional<double> predicted = prior_(setting);
+  if (predicted) *predicted += cost_of_changes(knobs_, setting);
+  return remembered_[setting] = predicted;
 }
 
 }  // namespace stoker

@@ -7,7 +7,8 @@
 
 namespace stoker {
 
-// A prior as the cost model uses it: surveyed once, and on a scale that spreads out the fastest settings.
+// A prior as the cost model uses it: leaning toward the design as written, surveyed once, and on a scale that
+// spreads out the fastest settings.
 class Outlook {
  public:
   // The same prior and space always give the same outlook.
@@ -24,6 +25,7 @@ class Outlook {
   std::optional<double> log_time(const Setting& setting) const;
 
   Prior prior_;
+  std::vector<Knob> knobs_;
   mutable std::map<Setting, std::optional<double>> remembered_;
   std::vector<Setting> leaders_;
   double best_ = 0;

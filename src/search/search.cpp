@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "lower/lower.h"
 #include "search/promise.h"
 #include "worker/errors.h"
 
@@ -63,6 +64,7 @@ Search::Search(const SearchSetup& setup, const SearchBudget& budget, std::stop_t
   for (Design& design : catalog_.designs()) {
     if (design.move != Move::Start) continue;
     design.recalled = recall_settings(setup.warm_start, design.file.origin, design.space);
+    if (is_lowering(design.file)) design.cost_model.trust_start();
     if (setup.foresight.prior_for)
       design.cost_model.believe(setup.foresight.prior_for(design.file, design.space));
   }

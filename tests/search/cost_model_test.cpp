@@ -1,4 +1,5 @@
 #include <cmath>
+#include <numeric>
 #include <set>
 
 #include "toy_run.h"
@@ -86,6 +87,34 @@ TEST_F(CostModelTest, APriorLeadsTheFirstGuessesAndDoesNoHarmWhereItExpectsOnlyF
     model_.observe(setting, 100 + i);
     EXPECT_TRUE(std::isfinite(model_.merit(setting)));
   }
+}
+
+TEST_F(CostModelTest, MostFirstGuessesChangeOneKnobOfAStartThatIsTrusted) {
+  const KnobSpace space(toy_file("k", {{"A", 10}, {"B", 10}, {"C", 10}, {"D", 10}}), {});
+  const Setting start = space.as_written();
+  const auto count_neighbours = [&] {
+    seen_ = {start};
+    int neighbours = 0;
+    for (int i = 0; i < 20; ++i) {
+      const Setting setting = guess(space);
+      neighbours += std::inner_product(start.begin(), start.end(), setting.begin(), 0, std::plus(),
+                                       std::not_equal_to()) == 1
+                        ? 1
+                        : 0;
+    }
+    return neighbours;
+  };
+  model_.observe(start, 100);
+  EXPECT_LE(count_neighbours(), 7);
+  model_.trust_start();
+  EXPECT_GE(count_neighbours(), 14);
+}
+
+TEST_F(CostModelTest, APriorWithNoOpinionLeansTowardTheDesignAsWritten) {
+  const KnobSpace space(toy_file("k", {{"A", 10}, {"B", 10}}), {});
+  const Outlook outlook([](const Setting&) { return 1.0; }, space);
+  EXPECT_EQ(outlook.leaders().front(), space.as_written());
+  EXPECT_LT(outlook.favour(outlook.leaders().back()), outlook.favour(outlook.leaders().at(1)));
 }
 
 TEST_F(CostModelTest, HasNoGuessUntilASettingHasPassed) {
