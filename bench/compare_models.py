@@ -29,7 +29,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--stoker", default=BENCH.parent / "build/stoker", help="the program (build/stoker)")
     parser.add_argument("--time", default="25s", help="of each search (25s)")
     parser.add_argument(
-        "--searches", type=positive, default=1, help="at once; more are quicker, and noisier (1)"
+        "--searches", type=positive, default=1, help="at once; they take turns on the GPU (1)"
     )
     parser.add_argument("--no-compile", action="store_true", help="leave the torch.compile peers out")
     return parser.parse_args()

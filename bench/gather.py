@@ -32,7 +32,9 @@ def main() -> int:
         if time.monotonic() - begin > arguments.seconds and not (run / RESULT).exists():
             print(f"{subject.name}: out of time; the same command goes on", flush=True)
             return True
-        result = optimize(arguments.stoker, subject, run, ["--strategy", "random", *limits, *passed_on])
+        result = optimize(
+            arguments.stoker, subject, run, ["--strategy", "random", "--no-weights", *limits, *passed_on]
+        )
         if result is not None:
             print(f"{subject.name}: {result['candidates']} settings in {result['seconds']:.1f} s", flush=True)
         return result is not None

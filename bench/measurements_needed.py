@@ -11,12 +11,17 @@ import math
 import statistics
 import sys
 from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from itertools import accumulate, product
 from pathlib import Path
+from typing import Any
 
+from comparison.job import positive
 from searching.runs import (
     ROOT,
     Measurement,
     Subject,
+    add_jobs_option,
     add_stoker_option,
     measurements,
     optimize,
@@ -24,74 +29,99 @@ from searching.runs import (
 )
 
 NEAR = 1.02
+MARKS = (10, 30, 100, 300)
 
 Runs = list[list[Measurement]]  # one for each seed
+Curve = list[float]  # the best time so far over the best known, after each measurement
 
 
-def counts_needed(searches: dict[str, Runs], best_us: float) -> dict[str, float]:
-    """The median over the seeds; infinite where half of them or more never came near.
-
-    One lucky timing must not count as an arrival, so a setting's time is the median of all its timings.
-    """
+def curves_of(searches: dict[str, Runs], best_us: float) -> dict[str, list[Curve]]:
+    """One lucky timing must not count as an arrival, so a setting's time is the median of all its timings."""
     timings = defaultdict(list)
     for runs in searches.values():
         for run in runs:
             for one in run:
                 timings[one.design, one.knobs].append(one.time_us or math.inf)
 
-    def arrival(run: list[Measurement]) -> float:
-        times = (statistics.median(timings[one.design, one.knobs]) for one in run)
-        return next((count for count, time_us in enumerate(times, 1) if time_us <= NEAR * best_us), math.inf)
+    def curve(run: list[Measurement]) -> Curve:
+        return list(accumulate((statistics.median(timings[o.design, o.knobs]) / best_us for o in run), min))
 
-    return {name: statistics.median(map(arrival, runs)) for name, runs in searches.items()}
-
-
-def compare(subject: Subject, arguments: argparse.Namespace, passed_on: list[str]) -> str:
-    strategies = {"blind": ["--strategy", "metropolis"], "guided": []}
-    seen = []
-    if arguments.weights:
-        strategies["weights"] = ["--weights", str(arguments.weights)]
-        seen = json.loads(arguments.weights.read_text())["op_names"]
-
-    searches: dict[str, Runs] = defaultdict(list)
-    results = []
-    for seed in range(arguments.seeds):
-        for name, options in strategies.items():
-            run = arguments.folder / subject.name / f"{name}-{seed}"
-            limits = ["--candidates", str(arguments.candidates), "--seed", str(seed)]
-            result = optimize(arguments.stoker, subject, run, [*options, *limits, *passed_on])
-            if result is None:
-                sys.exit(1)
-            results.append(result)
-            searches[name].append(measurements(run))
-
-    # Winners are timed afresh, so theirs are the times that owe least to luck.
-    best_us = min(result["best_us"] for result in results)
-    counts = counts_needed(searches, best_us)
-    cells = [f"{name} {'never' if math.isinf(count) else f'{count:g}'}" for name, count in counts.items()]
-    remarks = [] if results[0]["measured"] else ["estimates, not measurements"]
-    remarks += ["the weights were trained on this op"] if results[0]["op"] in seen else []
-    return f"{subject.name}: {best_us:.2f} us on {results[0]['device']}; " + "; ".join(
-        [", ".join(cells), *remarks]
-    )
+    return {name: [curve(run) for run in runs] for name, runs in searches.items()}
 
 
-def main() -> None:
+def arrival(curve: Curve) -> float:
+    return next((count for count, ratio in enumerate(curve, 1) if ratio <= NEAR), math.inf)
+
+
+def describe_arrivals(curves: list[Curve]) -> str:
+    """The median over the seeds, which is "never" where half of them or more never came near; then each."""
+    counts = sorted(map(arrival, curves))
+    median, *each = ("never" if math.isinf(n) else f"{n:g}" for n in [statistics.median(counts), *counts])
+    return f"{median} ({', '.join(each)})"
+
+
+def ratio_after(curves: list[Curve], count: int) -> float:
+    return statistics.geometric_mean(curve[:count][-1] for curve in curves)
+
+
+def parse_arguments() -> tuple[argparse.Namespace, list[str]]:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("folder", type=Path, help="gets all the runs")
     parser.add_argument("--list", type=Path, default=ROOT / "bench/held_out_set.txt")
     parser.add_argument("--weights", type=Path, help="from `stoker train`")
-    parser.add_argument("--candidates", type=int, default=300, help="for each run (300)")
-    parser.add_argument("--seeds", type=int, default=3, help="runs of each kind on each op (3)")
+    parser.add_argument("--candidates", type=positive, default=300, help="for each run (300)")
+    parser.add_argument("--seeds", type=positive, default=3, help="runs of each kind on each op (3)")
+    add_jobs_option(parser)
     add_stoker_option(parser)
     arguments, passed_on = parser.parse_known_args()
-    if arguments.seeds < 1:
-        parser.error("--seeds must be 1 or more")
     if arguments.weights and not arguments.weights.is_file():
         parser.error(f"{arguments.weights}: no such file")
-    for subject in read_subjects(arguments.list):
-        print(compare(subject, arguments, passed_on), flush=True)
+    return arguments, passed_on
+
+
+def main() -> int:
+    arguments, passed_on = parse_arguments()
+    kinds = {"blind": ["--strategy", "metropolis", "--no-weights"], "guided": ["--no-weights"]}
+    seen = []
+    if arguments.weights:
+        kinds["weights"] = ["--weights", str(arguments.weights)]
+        seen = json.loads(arguments.weights.read_text())["op_names"]
+
+    def search(seed: int, subject: Subject, kind: str) -> tuple[dict[str, Any], list[Measurement]] | None:
+        run = arguments.folder / subject.name / f"{kind}-{seed}"
+        limits = ["--candidates", str(arguments.candidates), "--seed", str(seed)]
+        result = optimize(arguments.stoker, subject, run, [*kinds[kind], *limits, *passed_on])
+        return None if result is None else (result, measurements(run))
+
+    subjects = read_subjects(arguments.list)
+    keys = list(product(range(arguments.seeds), subjects, kinds))
+    with ThreadPoolExecutor(arguments.jobs) as pool:
+        done = {
+            key: ended
+            for key, ended in zip(keys, pool.map(lambda key: search(*key), keys), strict=True)
+            if ended
+        }
+    if len(done) < len(keys):
+        return 1
+
+    everything: dict[str, list[Curve]] = defaultdict(list)
+    for subject in subjects:
+        results = [result for key, (result, _) in done.items() if key[1] == subject]
+        # Winners are timed afresh, so theirs are the times that owe least to luck.
+        best_us = min(result["best_us"] for result in results)
+        searches = {kind: [done[seed, subject, kind][1] for seed in range(arguments.seeds)] for kind in kinds}
+        remarks = [] if results[0]["measured"] else ["estimates, not measurements"]
+        remarks += ["the weights were trained on this op"] if results[0]["op"] in seen else []
+        print("; ".join([f"{subject.name}: {best_us:.2f} us on {results[0]['device']}", *remarks]))
+        for kind, curves in curves_of(searches, best_us).items():
+            print(f"  {kind}: {describe_arrivals(curves)}")
+            everything[kind] += curves
+
+    print(f"The best so far over the best known, after {', '.join(map(str, MARKS))} measurements:")
+    for kind, curves in everything.items():
+        print(f"  {kind}:", *(f"{ratio_after(curves, count):.3f}" for count in MARKS))
+    return 0
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

@@ -32,7 +32,7 @@ std::vector<KernelFile> read_kernels(const OptimizeOptions& options) {
 }
 
 std::shared_ptr<const learn::Weights> read_weights(const OptimizeOptions& options) {
-  if (options.weights.empty()) return nullptr;
+  if (options.weights.empty() || options.no_weights) return nullptr;
   return std::make_shared<const learn::Weights>(
       learn::parse_weights(read_text_file(options.weights), options.weights));
 }
@@ -153,12 +153,14 @@ SearchSetup OptimizeJob::make_setup(Compiler& compiler) {
 }
 
 Foresight OptimizeJob::make_foresight(const std::vector<KernelFile>& starts) const {
-  if (!plan_->weights || plan_->spec.graph.untraced) return {};
   const Graph& graph = plan_->spec.graph;
-  Foresight foresight = learn::foresight_of(plan_->weights, graph, cards_.device());
+  if (graph.untraced || plan_->options.no_weights) return {};
+  const auto weights = plan_->weights ? plan_->weights : learn::built_in_weights(cards_.device().arch);
+  if (!weights) return {};
+  Foresight foresight = learn::foresight_of(weights, graph, cards_.device());
   if (plan_->models.names().empty() && !plan_->task &&
-      learn::beats_estimate(*plan_->weights, graph, cards_.device(), starts))
-    foresight.ranked_by = plan_->weights->digest;
+      learn::beats_estimate(*weights, graph, cards_.device(), starts))
+    foresight.ranked_by = weights->digest;
   return foresight;
 }
 
@@ -205,13 +207,13 @@ void OptimizeJob::introduce() {
 }
 
 void OptimizeJob::introduce_weights() {
-  const learn::Weights& weights = *plan_->weights;
-  if (weights.arch != cards_.device().arch)
+  if (plan_->weights && plan_->weights->arch != cards_.device().arch)
     monitor_.note(fmt::format("warning: --weights were trained on {}, and may guide poorly on {}",
-                              weights.device, cards_.device().arch));
+                              plan_->weights->device, cards_.device().arch));
   if (!setup_.foresight.ranked_by.empty())
     monitor_.note(
-        "--weights: the estimates are the learned model's, which ranked such ops better than the emulator");
+        "the estimates are the learned model's (see --weights), which ranks such ops better than the "
+        "emulator");
 }
 
 void OptimizeJob::introduce_warm_start() {

@@ -26,6 +26,7 @@ struct OptimizeOptions {
   std::vector<std::string> warm_start;
   Strategy strategy = Strategy::Guided;
   std::string weights;
+  bool no_weights = false;
   EmittedKinds emitted;
   DynamicOptions dynamic;
   Megakernel megakernel = Megakernel::IfPromising;

@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "device/launch_limits.h"
 #include "kernel/expression.h"
-#include "learn/features.h"
+#include "learn/launch_features.h"
 
 namespace stoker::learn {
 namespace {
@@ -16,20 +16,8 @@ namespace {
 constexpr size_t kMostLaunchNodes = 12;  // those with knobs come first
 constexpr int kPanelDraws = 512;
 constexpr double kLaunchUs = 2;
-constexpr int kLeanRegisters = 32;  // the real count is not known before the compile
 
 using Launch = KernelStep<Formula>;
-
-float log_of(double amount) { return static_cast<float>(std::log2(1 + std::max(amount, 0.0))); }
-
-double volume(const std::vector<int64_t>& extents) {
-  double product = 1;
-  for (const int64_t extent : extents) product *= static_cast<double>(extent);
-  return product;
-}
-
-// The share of its last round that a count of rounds fills, spread over all of them.
-float evenness(double rounds) { return static_cast<float>(rounds / std::ceil(rounds)); }
 
 // "THREADS_2" is THREADS of the stage "2". A name that a dim has taken gets an underscore more.
 std::pair<std::string, std::string> name_and_stage(const std::string& knob) {
@@ -66,12 +54,11 @@ std::set<std::string> names_in(const Launch& step) {
   return names;
 }
 
-template <class Number>
-std::set<std::string> tensors_in(const KernelStep<Number>& step) {
+std::set<std::string> tensors_in(const Launch& step) {
   std::set<std::string> names;
-  for (const Argument<Number>& argument : step.args) {
+  for (const Argument<Formula>& argument : step.args) {
     if (const auto* pointer = std::get_if<PointerArgument>(&argument)) names.insert(pointer->name);
-    if (const auto* map = std::get_if<TensorMap<Number>>(&argument)) names.insert(map->of);
+    if (const auto* map = std::get_if<TensorMap<Formula>>(&argument)) names.insert(map->of);
   }
   return names;
 }
@@ -118,13 +105,6 @@ void share_knobs(const std::vector<Knob>& knobs, const std::vector<Launch>& step
   }
 }
 
-double bytes_of(const std::vector<Tensor>& tensors, const std::set<std::string>& names) {
-  double bytes = 0;
-  for (const Tensor& tensor : tensors)
-    if (names.contains(tensor.name)) bytes += static_cast<double>(tensor.bytes());
-  return bytes;
-}
-
 }  // namespace
 
 Words method_words(const std::string& origin) {
@@ -157,6 +137,7 @@ DesignFeatures::DesignFeatures(const Graph& graph, const KernelFile& file, const
       outline_{.origin = file.origin, .plan = {.workspace = file.plan.workspace}} {
   for (const Knob& knob : knobs_) knob_words_.push_back(words_of_choices(knob));
   choose_launches(file.plan);
+  sketch_launches(file.code);
   draw_panel(space);
 }
 
@@ -180,17 +161,32 @@ void DesignFeatures::choose_launches(const Plan& plan) {
   size_t room_for_others = kMostLaunchNodes - std::min(tuned, kMostLaunchNodes);
   for (size_t i = 0; i < steps.size() && launches_.size() < kMostLaunchNodes; ++i) {
     LaunchNode& node = nodes[i];
+    node.tensors = tensors_in(steps[i]);
     if (node.knobs.empty()) {
       if (room_for_others == 0) continue;
       --room_for_others;
     } else {
-      node.hops = hops_from(graph_, tensors_in(steps[i]));
+      node.hops = hops_from(graph_, node.tensors);
     }
     node.words = method_words(outline_.origin);
     const std::string role = name_and_stage(steps[i].kernel).first;
     node.words["role: " + role.substr(role.rfind('_') + 1)] = 0;
     launches_.push_back(std::move(node));
     outline_.plan.steps.emplace_back(std::move(steps[i]));
+  }
+}
+
+void DesignFeatures::sketch_launches(const std::string& code) {
+  Amount::Names names;
+  for (const auto& [name, value] : constants_) names.emplace(name, Amount::number(value));
+  for (size_t i = 0; i < knobs_.size(); ++i) names.insert_or_assign(knobs_[i].name, Amount::knob(i));
+  const SketchReader reader(code, names);
+  for (size_t i = 0; i < launches_.size(); ++i) {
+    const auto& step = std::get<Launch>(outline_.plan.steps[i]);
+    const std::optional<Amount> grid =
+        step.grid.empty() ? std::nullopt : Amount::parse(step.grid.front().text, names);
+    launches_[i].sketch = reader.read(step.kernel, grid);
+    if (grid) launches_[i].roundings = grid->roundings();
   }
 }
 
@@ -222,61 +218,11 @@ std::optional<std::vector<Features>> DesignFeatures::geometry(const Setting& set
   }
   if (launches_.empty() || find_launch_problem(resolved, card_, {})) return std::nullopt;
   std::vector<Features> geometry;
+  const Surroundings around{graph_, card_, work_, log_baseline_us_, step_count_, resolved.workspace_bytes};
   for (size_t i = 0; i < launches_.size(); ++i)
-    geometry.push_back(geometry_of(std::get<KernelStep<int64_t>>(resolved.steps[i]), launches_[i],
-                                   resolved.workspace_bytes));
+    geometry.push_back(
+        launch_features(around, launches_[i], std::get<KernelStep<int64_t>>(resolved.steps[i]), setting));
   return geometry;
-}
-
-Features DesignFeatures::geometry_of(const KernelStep<int64_t>& step, const LaunchNode& node,
-                                     int64_t workspace) const {
-  const double threads = volume(step.block);
-  const double blocks = volume(step.grid);
-  const int64_t shared = step.shared.value_or(0);
-  const auto warps = static_cast<int64_t>(std::ceil(threads / 32));
-  const auto resident =
-      static_cast<double>(std::max<int64_t>(1, blocks_per_sm(warps, shared, kLeanRegisters, card_)));
-  const double per_sm = blocks / card_.sm_count;
-
-  const std::set<std::string> tensors = tensors_in(step);
-  const double read = bytes_of(graph_.inputs, tensors);
-  const double written = bytes_of(graph_.outputs, tensors);
-  const double spilled = tensors.contains("workspace") ? static_cast<double>(workspace) : 0;
-  const double bytes = std::min(read + written, work_.bytes) + spilled;
-  double box_bytes = 0;
-  for (const Argument<int64_t>& argument : step.args)
-    if (const auto* map = std::get_if<TensorMap<int64_t>>(&argument))
-      box_bytes += volume(map->box) * dtype_bytes(map->dtype);
-
-  const auto unless_zero = [](double amount) { return amount > 0 ? log_of(amount) : kAbsent; };
-  const auto share_of_bytes = [&](double part) { return log_of(part / std::max(work_.bytes, 1.0)); };
-  return {log_of(threads),
-          log_of(blocks),
-          log_of(volume(step.cluster)),
-          log_of(static_cast<double>(shared) / 1024),
-          log_of(resident),
-          static_cast<float>(std::min(resident, per_sm) * threads / card_.threads_per_sm),
-          log_of(std::min(resident, per_sm) * static_cast<double>(warps)),
-          log_of(per_sm / resident),
-          evenness(per_sm / resident),
-          evenness(per_sm),
-          log_of(std::max(0.0, 1 / per_sm - 1)),
-          log_of(bytes / blocks),
-          log_of(bytes / blocks / threads),
-          unless_zero(work_.matrix_operations / blocks),
-          unless_zero(work_.matrix_operations / blocks / threads),
-          log_of(work_.other_operations / blocks / threads),
-          unless_zero(box_bytes),
-          share_of_bytes(read),
-          share_of_bytes(written),
-          share_of_bytes(spilled),
-          step.overlap ? 1.0F : 0.0F,
-          log_of(node.repeats),
-          log_of(static_cast<double>(step_count_)),
-          static_cast<float>(log_baseline_us_),
-          share_of_bytes(work_.matrix_operations),
-          share_of_bytes(work_.other_operations),
-          log_of(dtype_bytes(work_.matrix_type))};
 }
 
 }  // namespace stoker::learn

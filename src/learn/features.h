@@ -3,12 +3,16 @@
 // What the network sees of an op and of a design. Training and inference both take it from here.
 // docs/learned-model.md lists the features; a change of their meaning needs a new kWeightsVersion.
 
+#include <algorithm>
+#include <cmath>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "device/device_info.h"
+#include "learn/sketch.h"
 #include "search/knob_space.h"
 
 namespace stoker::learn {
@@ -17,13 +21,18 @@ namespace stoker::learn {
 inline constexpr float kAbsent = -1;
 
 inline constexpr size_t kOpFeatures = 16;
-inline constexpr size_t kLaunchFeatures = 27;
+inline constexpr size_t kLaunchFeatures = 70;
 inline constexpr size_t kPanelSize = 8;
 
 // A long graph is cut into segments of this many nodes, which are trained one at a time.
 inline constexpr size_t kSegmentNodes = 256;
 
 using Features = std::vector<float>;
+
+// Of 1 more, so that it is never negative.
+inline float log_of(double amount) { return static_cast<float>(std::log2(1 + std::max(amount, 0.0))); }
+
+inline float flag(bool is_so) { return is_so ? 1 : 0; }
 
 // Features that few nodes have, by name: "THREADS", "LOAD=2", "method: one fused pass".
 using Words = std::map<std::string, float>;
@@ -46,6 +55,9 @@ struct LaunchNode {
   std::vector<size_t> knobs;  // those of its stage, by their places in the plan
   std::vector<int> hops;      // from its tensors to each op node; empty if it has no knob or no tensor
   int repeats = 1;
+  std::set<std::string> tensors;
+  Sketch sketch;
+  std::vector<std::pair<int64_t, Amount>> roundings;  // of its grid
 };
 
 // A journal records no more of a card than this, so every feature rests on no more.
@@ -77,8 +89,8 @@ class DesignFeatures {
 
  private:
   void choose_launches(const Plan& plan);
+  void sketch_launches(const std::string& code);
   void draw_panel(const KnobSpace& space);
-  Features geometry_of(const KernelStep<int64_t>& step, const LaunchNode& node, int64_t workspace) const;
 
   const Graph& graph_;
   DeviceInfo card_;

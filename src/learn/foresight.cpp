@@ -7,6 +7,12 @@
 #include "lower/lower.h"
 
 namespace stoker::learn {
+namespace {
+
+constexpr double kFloorReach =
+    4;  // the trial says nothing of ops that are far smaller or larger than its own
+
+}  // namespace
 
 Foresight foresight_of(const std::shared_ptr<const Weights>& weights, const Graph& graph,
                        const DeviceInfo& device) {
@@ -29,8 +35,10 @@ bool beats_estimate(const Weights& weights, const Graph& graph, const DeviceInfo
              return weights.ensemble.words.contains(word.first);
            });
   };
-  return device.emulated && weights.arch == device.arch &&
-         weights.beats_estimate.contains(family_of(graph)) && std::ranges::all_of(designs, is_familiar);
+  const double floor = floor_us(count_work(graph), nominal_card(device.arch, device.sm_count));
+  return device.emulated && weights.arch == device.arch && floor >= weights.floors_us[0] / kFloorReach &&
+         floor <= weights.floors_us[1] * kFloorReach && weights.beats_estimate.contains(family_of(graph)) &&
+         std::ranges::all_of(designs, is_familiar);
 }
 
 }  // namespace stoker::learn

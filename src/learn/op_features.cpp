@@ -10,8 +10,7 @@ namespace {
 
 constexpr size_t kAxesSeen = 4;  // the last ones
 
-float log_of(double count) { return static_cast<float>(std::log2(std::max(count, 1.0))); }
-float flag(bool is_so) { return is_so ? 1 : 0; }
+float bits_of(double count) { return static_cast<float>(std::log2(std::max(count, 1.0))); }
 
 std::string opcode_of(const Node& node) {
   const bool combines = node.op == Op::Reduce || node.op == Op::Scan || node.op == Op::Scatter;
@@ -20,10 +19,10 @@ std::string opcode_of(const Node& node) {
 
 void add_shape(Features& features, const Node& node) {
   const std::vector<int64_t> shape = values_of(node.shape);
-  features.push_back(log_of(static_cast<double>(node.count())));
+  features.push_back(bits_of(static_cast<double>(node.count())));
   features.push_back(static_cast<float>(shape.size()));
   for (size_t back = 1; back <= kAxesSeen; ++back)
-    features.push_back(back <= shape.size() ? log_of(static_cast<double>(shape[shape.size() - back]))
+    features.push_back(back <= shape.size() ? bits_of(static_cast<double>(shape[shape.size() - back]))
                                             : kAbsent);
   // Whole vectors and whole tiles need rows that are multiples of a power of two.
   features.push_back(
@@ -34,8 +33,8 @@ void add_type(Features& features, const Graph& graph, NodeId id) {
   const auto input = std::ranges::find(graph.inputs, id, &Tensor::node);
   const auto output = std::ranges::find(graph.outputs, id, &Tensor::node);
   features.push_back(flag(graph.nodes[id].is_real()));
-  features.push_back(input == graph.inputs.end() ? kAbsent : log_of(dtype_bytes(input->dtype)));
-  features.push_back(output == graph.outputs.end() ? kAbsent : log_of(dtype_bytes(output->dtype)));
+  features.push_back(input == graph.inputs.end() ? kAbsent : bits_of(dtype_bytes(input->dtype)));
+  features.push_back(output == graph.outputs.end() ? kAbsent : bits_of(dtype_bytes(output->dtype)));
 }
 
 void add_layout(Features& features, const Node& node) {
@@ -50,9 +49,9 @@ void add_layout(Features& features, const Node& node) {
     if (node.strides[axis].value() == 0) repeats *= extent;
     if (node.strides[axis].value() == 1) contiguous = std::max(contiguous, extent);
   }
-  features.push_back(log_of(1 + std::abs(static_cast<double>(node.strides.back().value()))));
-  features.push_back(log_of(repeats));
-  features.push_back(log_of(contiguous));
+  features.push_back(bits_of(1 + std::abs(static_cast<double>(node.strides.back().value()))));
+  features.push_back(bits_of(repeats));
+  features.push_back(bits_of(contiguous));
 }
 
 // How many terms meet in one result, whether they lie along memory, and how many arguments there are.
@@ -69,9 +68,9 @@ void add_loops(Features& features, const Graph& graph, const Node& node) {
     for (const int axis : node.axes) terms *= static_cast<double>(shape[axis].value());
     is_along_memory = flag(std::cmp_equal(node.axes.back() + 1, shape.size()));
   }
-  features.push_back(is_along_memory == kAbsent ? kAbsent : log_of(terms));
+  features.push_back(is_along_memory == kAbsent ? kAbsent : bits_of(terms));
   features.push_back(is_along_memory);
-  features.push_back(log_of(1 + static_cast<double>(node.args.size())));
+  features.push_back(bits_of(1 + static_cast<double>(node.args.size())));
 }
 
 }  // namespace

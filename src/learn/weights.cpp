@@ -4,10 +4,16 @@
 
 #include <algorithm>
 #include <cmath>
+#include <mutex>
 
+#include "base/embedded.h"
 #include "base/hash.h"
 #include "base/json.h"
 #include "learn/features.h"
+
+namespace stoker {
+EmbeddedFiles weights_files();
+}  // namespace stoker
 
 namespace stoker::learn {
 namespace {
@@ -82,6 +88,7 @@ Weights read_weights(const Json& json) {
     return {.device = json.at("device"),
             .arch = json.at("arch"),
             .beats_estimate = json.at("beats_estimate"),
+            .floors_us = json.at("floors_us"),
             .ensemble = read_ensemble(json.at("ensemble"))};
   } catch (const Json::exception& error) {
     throw as_user_error(error);
@@ -118,6 +125,17 @@ Weights parse_weights(std::string_view text, const std::string& origin) {
   } catch (const UserError& error) {
     throw error_at(origin, 0, fmt::format("cannot use these weights: {}", error.what()));
   }
+}
+
+std::shared_ptr<const Weights> built_in_weights(const std::string& arch) {
+  static std::mutex mutex;
+  static std::map<std::string, std::shared_ptr<const Weights>> parsed;
+  const std::scoped_lock lock(mutex);
+  std::shared_ptr<const Weights>& weights = parsed[arch];
+  for (const EmbeddedFile& file : weights_files())
+    if (!weights && file.name == arch + ".json")
+      weights = std::make_shared<const Weights>(parse_weights(file.text, "the built-in weights"));
+  return weights;
 }
 
 // All that a person would read comes first, and the numbers on one line.

@@ -2,7 +2,9 @@
 
 // The file that `stoker train` writes. docs/learned-model.md describes it.
 
+#include <array>
 #include <map>
+#include <memory>
 #include <optional>
 #include <set>
 #include <string>
@@ -50,6 +52,7 @@ struct Weights {
   std::string device;  // the kind whose timings they were trained on
   std::string arch;
   std::set<std::string> beats_estimate;  // the families of ops on which they did, in the trial
+  std::array<double, 2> floors_us{};     // the least and the most among the shapes of the training
   std::string digest;
   Ensemble ensemble;
 };
@@ -62,6 +65,9 @@ bool claims_to_be_weights(std::string_view text);
 
 // Throws UserError with `origin` and the cause.
 Weights parse_weights(std::string_view text, const std::string& origin);
+
+// Those that come with stoker. Null if there are none for that architecture.
+std::shared_ptr<const Weights> built_in_weights(const std::string& arch);
 
 // `about` has every field but the format and the ensemble.
 std::string format_weights(const Json& about, const Json& ensemble);

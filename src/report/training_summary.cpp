@@ -74,7 +74,11 @@ Json training_json(const learn::Dataset& dataset, const std::vector<learn::Workl
     for (const std::string& family : families) add_rows(rows, trials, family);
 
   std::set<std::string> names;
-  for (const learn::Workload& workload : dataset.workloads) names.insert(workload.graph->name);
+  std::set<double> floors_us;
+  for (const learn::Workload& workload : dataset.workloads) {
+    names.insert(workload.graph->name);
+    floors_us.insert(floor_us(count_work(*workload.graph), dataset.card));
+  }
   Json shapes = Json::array();
   for (const learn::WorkloadTrial& trial : trials) {
     shapes.push_back({{"name", trial.name}, {"family", trial.family}, {"settings", trial.settings}});
@@ -86,6 +90,7 @@ Json training_json(const learn::Dataset& dataset, const std::vector<learn::Workl
           {"shapes", dataset.workloads.size()},
           {"ops", dataset.ops},
           {"op_names", names},
+          {"floors_us", {*floors_us.begin(), *floors_us.rbegin()}},
           {"beats_estimate", learn::families_won(trials)},
           {"trial", std::move(rows)},
           {"trial_by_shape", std::move(shapes)}};

@@ -17,7 +17,7 @@ struct Foresight {
   // Either function may be empty, where nothing is believed.
   std::function<Prior(const KernelFile&, const KnobSpace&)> prior_for;
 
-  // If set, the priors replace the emulator's estimates. It names their source.
+  // If set, the priors rank in place of the emulator's estimates. It names their source.
   std::string ranked_by;
 };
 

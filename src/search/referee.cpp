@@ -235,7 +235,7 @@ Referee::Heat Referee::race(const std::vector<Candidate*>& others) {
       },
       {});
   for (size_t i = 0; i < builds.size(); ++i)
-    timings[i].median_us = ranking_time_us(setup_, *builds[i].candidate, timings[i].median_us);
+    timings[i].median_us = ranking_time_us(setup_, catalog_, *builds[i].candidate, timings[i].median_us);
   record(builds, timings, card_name);
 
   Heat heat{.champion = timings.front()};

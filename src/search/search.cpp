@@ -142,7 +142,7 @@ void Search::enter(Screened screened) {
     return builder_.submit(candidate);
   }
   Design& design = *candidate.design;
-  screened.screening.time_us = ranking_time_us(setup_, candidate, screened.screening.time_us);
+  screened.screening.time_us = ranking_time_us(setup_, catalog_, candidate, screened.screening.time_us);
   if (!screened.counts.empty() &&
       (design.best == nullptr || screened.screening.time_us < design.best->time_us))
     design.counted = {.setting = candidate.setting, .launches = std::move(screened.counts)};

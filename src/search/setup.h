@@ -33,7 +33,8 @@ struct SearchSetup {
 };
 
 // The time by which the search ranks a candidate, for which a card has given `time_us`.
-double ranking_time_us(const SearchSetup& setup, const Candidate& candidate, double time_us);
+double ranking_time_us(const SearchSetup& setup, const Catalog& catalog, const Candidate& candidate,
+                       double time_us);
 
 struct SearchBudget {
   // The play-off should be over by then. Only the want of any checked kernel keeps the search going beyond.

@@ -1,13 +1,12 @@
 """The benchmarks of the search, as far as they go with no GPU."""
 
-import math
 import os
 import subprocess
 import sys
 
 import pytest
 import rate_beside_kernel_tuner as rate
-from measurements_needed import counts_needed
+from measurements_needed import curves_of, describe_arrivals, ratio_after
 from searching.runs import ROOT, Measurement, read_subjects
 
 
@@ -37,13 +36,18 @@ def test_one_lucky_timing_is_no_arrival():
         "lucky": [run(("a", 100), ("b", None), ("c", 101))],
         "slow": [run(("a", 110)), run(("a", 111)), run(("c", 102))],
     }
-    assert counts_needed(searches, best_us=100) == {"lucky": 3, "slow": math.inf}
+    curves = curves_of(searches, best_us=100)
+    assert describe_arrivals(curves["lucky"]) == "3 (3)"
+    assert describe_arrivals(curves["slow"]) == "never (1, never, never)"
+    assert [ratio_after(curves["lucky"], count) for count in (2, 9)] == pytest.approx([1.1, 1.015])
 
 
 def test_counts_on_the_emulator_are_marked(tmp_path):
-    output = bench("measurements_needed.py", "--candidates", "3", "--seeds", "1", tmp_path=tmp_path)
+    output = bench(
+        "measurements_needed.py", "--candidates", "3", "--seeds", "1", "--jobs", "2", tmp_path=tmp_path
+    )
     assert output.startswith("cumsum-M8-N512: ")
-    assert output.endswith("; estimates, not measurements\n")
+    assert output.splitlines()[0].endswith("; estimates, not measurements")
 
 
 def test_gathered_settings_become_kernel_tuners_space(tmp_path):

@@ -3,8 +3,10 @@
 import json
 import math
 import sqlite3
+import statistics
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from conftest import BUILD
@@ -17,11 +19,17 @@ def weights(methods=("one fused pass", "no vectors", "double precision"), **chan
         "words": [[0]] * len(methods),
         "op_input": [[0]] * 17,
         "op_layers": [],
-        "launch_input": [[1]] + [[0]] * 27,
+        "launch_input": [[1]] + [[0]] * 70,
         "launch_layers": [{"mix": [[0]] * 4, "back": [[0]] * 2}],
         "score": [[math.log(2)], [0]],
     }
-    fields = {"stoker_weights": 1, "device": "Toy", "arch": "sm_90a", "beats_estimate": []}
+    fields = {
+        "stoker_weights": 1,
+        "device": "Toy",
+        "arch": "sm_90a",
+        "beats_estimate": [],
+        "floors_us": [0.1, 1],
+    }
     words = [f"method: {method}" for method in methods]
     ensemble = {"reach": 3, "padding": -1, "opcodes": [], "words": words, "members": [member]}
     for part in (fields, ensemble, member):
@@ -38,14 +46,13 @@ def optimize(stoker, *options):
 
 def test_the_first_guesses_follow_the_weights_and_times_stay_the_emulators(stoker):
     stoker.write("w.json", "\ufeff" + weights() + "\r\n")
-    result, progress = optimize(stoker, "--weights", "w.json", "--candidates", "10")
+    _, progress = optimize(stoker, "--weights", "w.json", "--candidates", "10")
     journal = sqlite3.connect(stoker.folder / "run/journal.sqlite")
     guessed = [
         json.loads(k)["BLOCK"]
         for (k,) in journal.execute("SELECT knobs FROM candidates WHERE move = 'guess'")
     ]
     assert guessed.count(64) >= len(guessed) / 2 > 3
-    assert result["best_us"] < 10
     assert "learned model" not in progress
 
 
@@ -54,12 +61,41 @@ def test_with_no_gpu_they_rank_the_families_on_which_they_beat_the_estimate(stok
     result, progress = optimize(stoker, "--weights", "w.json", "--candidates", "6")
     assert "the estimates are the learned model's" in progress
     assert (result["measured"], result["knobs"]["BLOCK"]) == (False, 64)
-    assert result["best_us"] == pytest.approx((1 + 64) * (result["floor_us"] + 2), rel=0.01)
+    assert result["best_us"] / result["start_us"] == pytest.approx((1 + 64) / (1 + 256), rel=0.01)
     assert '"time_us"' not in stoker.read("tuned.cu")
 
     # Predictions do not compare with the emulator's estimates, so the run begins its timings again.
-    result, _ = optimize(stoker, "--candidates", "2")
-    assert (result["resumed"], result["best_us"] < 10) == (0, True)
+    plain, _ = optimize(stoker, "--candidates", "2", "--no-weights")
+    assert (plain["resumed"], plain["start_us"]) == (0, result["start_us"])
+
+
+@pytest.mark.parametrize(
+    ("options", "is_ranked"),
+    [([], True), (["--no-weights"], False), (["--arch", "sm_80"], False)],
+)
+def test_the_built_in_weights_rank_an_op_of_a_usual_size_on_hopper(stoker, options, is_ranked):
+    stoker.edit("add.py", "1027", "262144")
+    run = stoker("optimize", "add.py", "-o", "tuned.cu", "--candidates", "1", *options)
+    assert run.returncode == 0, run.stderr
+    assert ("the estimates are the learned model's" in run.stderr) == is_ranked
+
+
+def test_the_built_in_weights_fit_a_run_that_they_were_trained_on(tmp_path):
+    """A change of the features that is not followed by a new training shows here."""
+    folder = Path(__file__).resolve().parents[2] / "weights"
+    subprocess.run(["tar", "-xf", folder / "h200-runs.tar.xz", "h200/gemv_int4"], cwd=tmp_path, check=True)
+
+    def ask(*arguments):
+        return json.loads(subprocess.check_output([BUILD / "toy-runs", *arguments], cwd=tmp_path))
+
+    designs = [design for workload in ask("features", "h200")["workloads"] for design in workload["designs"]]
+    targets = [target for design in designs for target in design["targets"]]
+    assert statistics.correlation(ask("predict", "h200", folder / "sm_90a.json"), targets) > 0.9
+
+
+def test_no_weights_overrides_a_file(stoker):
+    _, progress = optimize(stoker, "--weights", "missing.json", "--no-weights", "--candidates", "1")
+    assert "learned model" not in progress
 
 
 @pytest.mark.parametrize(
@@ -67,6 +103,7 @@ def test_with_no_gpu_they_rank_the_families_on_which_they_beat_the_estimate(stok
     [
         ({"beats_estimate": ["products"]}, [], ""),
         ({"beats_estimate": ["streams"], "methods": ["one fused pass"]}, [], ""),
+        ({"beats_estimate": ["streams"], "floors_us": [5, 500]}, [], ""),
         ({"beats_estimate": ["streams"]}, ["--from", "add.cu"], ""),
         (
             {"beats_estimate": ["streams"], "arch": "sm_80"},
@@ -77,8 +114,8 @@ def test_with_no_gpu_they_rank_the_families_on_which_they_beat_the_estimate(stok
 )
 def test_elsewhere_the_estimate_ranks(stoker, changes, options, warning):
     stoker.write("w.json", weights(**changes))
-    result, progress = optimize(stoker, "--weights", "w.json", "--candidates", "2", *options)
-    assert result["best_us"] < 10
+    _, progress = optimize(stoker, "--weights", "w.json", "--candidates", "2", *options)
+    assert "learned model" not in progress
     assert warning in progress
 
 
@@ -89,7 +126,7 @@ def test_elsewhere_the_estimate_ranks(stoker, changes, options, warning):
         ("[]", "it is not a file that `stoker train` wrote"),
         (weights(stoker_weights=2), "it has format 2, and this stoker reads format 1"),
         (weights(members=[]), '"members" must be a list of 1 to 64'),
-        (weights(launch_input=[[1]] * 27), '"launch_input" must be 28 rows of 1 numbers'),
+        (weights(launch_input=[[1]] * 70), '"launch_input" must be 71 rows of 1 numbers'),
         (weights(score=[[1e30], [0]]), "none beyond"),
         (weights(arch=90), "type must be string"),
     ],

@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "learn/tally.h"
 #include "lower/lower.h"
 #include "support/specs.h"
 
@@ -39,6 +40,8 @@ TEST(Features, EveryLoweringHasThemAllAndNoneIsTakenForPadding) {
     ASSERT_TRUE(is_lowering(file));
     const DesignFeatures features(graph, file, space_of(file, graph), card());
     ASSERT_EQ(features.panel().size(), kPanelSize);
+    for (const LaunchNode& launch : features.launches())
+      ASSERT_GT(tally_of(launch.sketch, features.panel().front()).run[Cost::Operations], 0);
     for (const Setting& setting : features.panel()) {
       const std::vector<Features> geometry = features.geometry(setting).value();
       ASSERT_EQ(geometry.size(), features.launches().size());

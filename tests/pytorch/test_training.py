@@ -75,7 +75,13 @@ def encode_all(model, data, workload):
 
 
 def ask_stoker(folder, ensemble):
-    fields = {"stoker_weights": 1, "device": "Toy", "arch": "sm_90a", "beats_estimate": []}
+    fields = {
+        "stoker_weights": 1,
+        "device": "Toy",
+        "arch": "sm_90a",
+        "beats_estimate": [],
+        "floors_us": [0.1, 1],
+    }
     (folder / "w.json").write_text(json.dumps({**fields, "ensemble": ensemble}))
     return json.loads(run(BUILD / "toy-runs", "predict", "runs", "w.json", folder=folder))
 

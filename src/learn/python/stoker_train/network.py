@@ -9,13 +9,17 @@ from torch.nn.functional import dropout, silu
 from .batch import Batch, Ops
 from .dataset import Dataset, Json
 
-MEMBERS = 4
-WIDTH = 32
+MEMBERS = 6
+WIDTH = 24
 OP_LAYERS = 2
 LAUNCH_LAYERS = 2
 
-# A few dozen ops are soon known by heart, which tells nothing of the next.
-OPS_DROPOUT = 0.3
+# A few dozen ops are soon known by heart, which tells nothing of the next. So a launch's features are
+# blurred in training: alike for all its settings, which keeps their differences sharp.
+OPS_DROPOUT = 0.8
+FEATURE_DROPOUT = 0.2
+FEATURE_NOISE = 0.2
+WORD_DROPOUT = 0.2
 DECIMALS = 4
 
 
@@ -27,6 +31,12 @@ def apply(affine: Tensor, states: Tensor) -> Tensor:
 
 def for_each_member(features: Tensor) -> Tensor:
     return features.expand(MEMBERS, *features.shape)
+
+
+def blurred(geometry: Tensor) -> Tensor:
+    launches, _, features = geometry.shape
+    shape = MEMBERS, launches, 1, features
+    return (geometry + FEATURE_NOISE * torch.randn(shape)) * dropout(torch.ones(shape), FEATURE_DROPOUT)
 
 
 def mean_along(states: Tensor, sources: Tensor, targets: Tensor) -> Tensor:
@@ -74,8 +84,9 @@ class Network:
         """ln(time) over the baseline: [member, design, setting]."""
         near = batch.near @ op_states + batch.stored_near
         near = dropout(near, OPS_DROPOUT, training)
-        states = apply(self.launch_input, for_each_member(batch.geometry))
-        states = states + torch.einsum("lrv,mvw->mlrw", batch.words, self.words)
+        geometry = blurred(batch.geometry) if training else for_each_member(batch.geometry)
+        words = self.words * dropout(torch.ones(MEMBERS, self.words.shape[1], 1), WORD_DROPOUT, training)
+        states = apply(self.launch_input, geometry) + torch.einsum("lrv,mvw->mlrw", batch.words, words)
         states = self.mix(self.launch_layers[0], states, near, batch.beside)
 
         panel, states = states[:, :, : self.dataset.panel_size], states[:, :, self.dataset.panel_size :]

@@ -21,7 +21,7 @@ LEVEL_WEIGHT = 0.2
 def loss_of(predictions: Tensor, batch: Batch) -> Tensor:
     """RankNet's loss on all pairs of a workload's settings, with soft labels: a gap within noise is a toss.
 
-    A small second term ties the scores to the times, which a run with no GPU needs.
+    A small second term ties the scores to the times, so that those of launches can be summed.
     """
     targets = batch.targets
     predictions = predictions.view(MEMBERS, *targets.shape)
