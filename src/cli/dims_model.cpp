@@ -15,12 +15,6 @@ constexpr double kThreadWeight = 2;
 // A guess at the work on each input element of a spec that has no graph to count.
 constexpr double kUntracedWeight = 20;
 
-double volume(const std::vector<int64_t>& extents) {
-  double product = 1;
-  for (const int64_t extent : extents) product *= static_cast<double>(extent);
-  return product;
-}
-
 }  // namespace
 
 DimsModel::DimsModel(const KernelFile& file, const Graph& graph, DeviceInfo device)
@@ -81,8 +75,8 @@ std::optional<Forecast> DimsModel::at(Constants constants) const {
     for (const Step<int64_t>& step : launches.steps) {
       const auto* launch = std::get_if<KernelStep<int64_t>>(&step);
       if (launch == nullptr) continue;
-      forecast.blocks = std::max(forecast.blocks, volume(launch->grid));
-      forecast.effort += kThreadWeight * volume(launch->grid) * volume(launch->block);
+      forecast.blocks = std::max(forecast.blocks, real_volume(launch->grid));
+      forecast.effort += kThreadWeight * real_volume(launch->grid) * real_volume(launch->block);
     }
     forecast.constants = std::move(constants);
     return forecast;

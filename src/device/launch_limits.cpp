@@ -131,6 +131,12 @@ Problem step_problem(const Launch& step, const KernelResources& used, const Devi
 
 }  // namespace
 
+double real_volume(const std::vector<int64_t>& extents) {
+  double product = 1;
+  for (const int64_t extent : extents) product *= static_cast<double>(extent);
+  return product;
+}
+
 int64_t blocks_per_sm(int64_t warps, int64_t shared_bytes, int registers, const DeviceInfo& device) {
   const int64_t slots = device.capability() == 86 ? 16 : device.capability() == 89 ? 24 : 32;
   return std::min({slots, device.threads_per_sm / kWarpSize / warps,

@@ -5,6 +5,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "compile/compiler.h"
 #include "device/device_info.h"
@@ -15,6 +16,9 @@ struct LaunchProblem {
   int line = 0;  // of the step, in the kernel file
   std::string cause;
 };
+
+// The product of any number of extents, which cannot overflow; 1 for none.
+double real_volume(const std::vector<int64_t>& extents);
 
 // How many such blocks an SM holds at once.
 int64_t blocks_per_sm(int64_t warps, int64_t shared_bytes, int registers, const DeviceInfo& device);

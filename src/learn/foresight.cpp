@@ -9,8 +9,8 @@
 namespace stoker::learn {
 namespace {
 
-constexpr double kFloorReach =
-    4;  // the trial says nothing of ops that are far smaller or larger than its own
+// The trial says nothing of ops that are far smaller or larger than its own.
+constexpr double kFloorReach = 4;
 
 }  // namespace
 

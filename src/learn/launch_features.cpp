@@ -23,12 +23,6 @@ constexpr double kSchedulers = 4;
 constexpr double kCyclesPerOperation = 4;
 constexpr double kBytesPerUs = 3e6;
 
-double volume(const std::vector<int64_t>& extents) {
-  double product = 1;
-  for (const int64_t extent : extents) product *= static_cast<double>(extent);
-  return product;
-}
-
 // The share of its last round that a count of rounds fills, spread over all of them.
 float evenness(double rounds) { return static_cast<float>(rounds / std::ceil(rounds)); }
 
@@ -50,9 +44,9 @@ class Launch {
         step_(step),
         setting_(setting),
         tally_(tally_of(node.sketch, setting)),
-        threads_(volume(step.block)),
+        threads_(real_volume(step.block)),
         warps_(std::ceil(threads_ / 32)),
-        blocks_(volume(step.grid)),
+        blocks_(real_volume(step.grid)),
         per_sm_(blocks_ / around.card.sm_count),
         read_(bytes_of(around.graph.inputs, node.tensors)),
         written_(bytes_of(around.graph.outputs, node.tensors)),
@@ -65,11 +59,11 @@ class Launch {
     double box_bytes = 0;
     for (const Argument<int64_t>& argument : step_.args)
       if (const auto* map = std::get_if<TensorMap<int64_t>>(&argument))
-        box_bytes += volume(map->box) * dtype_bytes(map->dtype);
+        box_bytes += real_volume(map->box) * dtype_bytes(map->dtype);
     const auto share_of_bytes = [&](double part) { return log_of(part / std::max(work.bytes, 1.0)); };
     return {log_of(threads_),
             log_of(blocks_),
-            log_of(volume(step_.cluster)),
+            log_of(real_volume(step_.cluster)),
             log_of(static_cast<double>(step_.shared.value_or(0)) / 1024),
             log_of(resident),
             static_cast<float>(std::min(resident, per_sm_) * threads_ / around_.card.threads_per_sm),
