@@ -131,7 +131,7 @@ use_test_python() {
 # Both runners run, whatever the first finds.
 run_tests() {
   local status=0
-  install_packages dpkg-dev file fish zsh # for the tests of the .deb and of completion
+  install_packages dpkg-dev file fish zsh xz-utils # for the tests of the .deb, completion and the weights
   (cd "$root" && STOKER_BUILD=$build "$venv/bin/python3" -m pytest) || status=1
   ctest --test-dir "$build" --parallel "$(nproc)" --output-on-failure --no-tests=error || status=1
   return "$status"

@@ -46,13 +46,14 @@ def optimize(stoker, *options):
 
 def test_the_first_guesses_follow_the_weights_and_times_stay_the_emulators(stoker):
     stoker.write("w.json", "\ufeff" + weights() + "\r\n")
-    _, progress = optimize(stoker, "--weights", "w.json", "--candidates", "10")
+    result, progress = optimize(stoker, "--weights", "w.json", "--candidates", "10")
     journal = sqlite3.connect(stoker.folder / "run/journal.sqlite")
     guessed = [
         json.loads(k)["BLOCK"]
         for (k,) in journal.execute("SELECT knobs FROM candidates WHERE move = 'guess'")
     ]
     assert guessed.count(64) >= len(guessed) / 2 > 3
+    assert result["best_us"] < 10
     assert "learned model" not in progress
 
 
@@ -67,6 +68,7 @@ def test_with_no_gpu_they_rank_the_families_on_which_they_beat_the_estimate(stok
     # Predictions do not compare with the emulator's estimates, so the run begins its timings again.
     plain, _ = optimize(stoker, "--candidates", "2", "--no-weights")
     assert (plain["resumed"], plain["start_us"]) == (0, result["start_us"])
+    assert plain["best_us"] < 10
 
 
 @pytest.mark.parametrize(
@@ -114,7 +116,8 @@ def test_no_weights_overrides_a_file(stoker):
 )
 def test_elsewhere_the_estimate_ranks(stoker, changes, options, warning):
     stoker.write("w.json", weights(**changes))
-    _, progress = optimize(stoker, "--weights", "w.json", "--candidates", "2", *options)
+    result, progress = optimize(stoker, "--weights", "w.json", "--candidates", "2", *options)
+    assert result["best_us"] < 10
     assert "learned model" not in progress
     assert warning in progress
 
