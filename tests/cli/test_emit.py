@@ -109,6 +109,15 @@ def test_check_emits_only_for_a_tuned_file_that_passes(stoker, tuned):
     assert "add.cu is not a tuned file" in run.stderr
 
 
+def test_a_file_that_cannot_be_emitted_does_not_cost_the_others_theirs(stoker, tuned):
+    stoker.write("other.cu", stoker.read("add.cu"))
+    run = stoker("check", "add.cu", "other.cu", tuned, "--spec", "add.py", "--emit", "header")
+    assert run.returncode == 2
+    assert "add.cu is not a tuned file" in run.stderr
+    assert "other.cu is not a tuned file" in run.stderr
+    assert "#define add_DIM_N 1031\n" in stoker.read("kernels/add.h")
+
+
 def test_a_file_of_the_users_is_never_replaced(stoker, tuned):
     stoker.write("kernels/add.h", "// mine\n")
     assert "kernels/add.h is there" in stoker.refusal("check", tuned, "--emit", "header")
