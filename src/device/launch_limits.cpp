@@ -29,8 +29,6 @@ constexpr int kHopper = 90;
 
 int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
-int64_t volume(const std::vector<int64_t>& extents) { return extents[0] * extents[1] * extents[2]; }
-
 Problem outside(std::string_view name, const std::vector<int64_t>& extents, const Extents& most) {
   for (size_t axis = 0; axis < extents.size(); ++axis)
     if (extents[axis] < 1 || extents[axis] > most.at(axis))
@@ -130,6 +128,8 @@ Problem step_problem(const Launch& step, const KernelResources& used, const Devi
 }
 
 }  // namespace
+
+int64_t volume(const std::vector<int64_t>& extents) { return extents[0] * extents[1] * extents[2]; }
 
 double real_volume(const std::vector<int64_t>& extents) {
   double product = 1;

@@ -17,6 +17,9 @@ struct LaunchProblem {
   std::string cause;
 };
 
+// Of a grid, block or cluster whose extents are within the limits.
+int64_t volume(const std::vector<int64_t>& extents);
+
 // The product of any number of extents, which cannot overflow; 1 for none.
 double real_volume(const std::vector<int64_t>& extents);
 

@@ -7,6 +7,7 @@
 #include <span>
 
 #include "base/text.h"
+#include "device/launch_limits.h"
 
 namespace stoker {
 namespace {
@@ -29,7 +30,6 @@ constexpr size_t kMostRemarkBytes = 800;
 constexpr size_t kMostLaunches = 12;
 
 int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
-int64_t volume(const std::vector<int64_t>& extents) { return extents[0] * extents[1] * extents[2]; }
 std::string percent(double share) { return fmt::format("{:.0f}", 100 * share); }
 
 class Diagnosis {
