@@ -60,6 +60,11 @@ def describe_arrivals(curves: list[Curve]) -> str:
     return f"{median} ({', '.join(each)})"
 
 
+def typical_count(curves: list[Curve], candidates: int) -> float:
+    """The median over the seeds, where a run that never came near counts as its candidates."""
+    return statistics.median(min(arrival(curve), candidates) for curve in curves)
+
+
 def ratio_after(curves: list[Curve], count: int) -> float:
     return statistics.geometric_mean(curve[:count][-1] for curve in curves)
 
@@ -105,6 +110,7 @@ def main() -> int:
         return 1
 
     everything: dict[str, list[Curve]] = defaultdict(list)
+    counts: dict[str, list[float]] = defaultdict(list)
     for subject in subjects:
         results = [result for key, (result, _) in done.items() if key[1] == subject]
         # Winners are timed afresh, so theirs are the times that owe least to luck.
@@ -116,7 +122,11 @@ def main() -> int:
         for kind, curves in curves_of(searches, best_us).items():
             print(f"  {kind}: {describe_arrivals(curves)}")
             everything[kind] += curves
+            counts[kind].append(typical_count(curves, arguments.candidates))
 
+    print(f'The geometric mean of the medians, with "never" as {arguments.candidates}:')
+    for kind, medians in counts.items():
+        print(f"  {kind}: {statistics.geometric_mean(medians):.0f}")
     print(f"The best so far over the best known, after {', '.join(map(str, MARKS))} measurements:")
     for kind, curves in everything.items():
         print(f"  {kind}:", *(f"{ratio_after(curves, count):.3f}" for count in MARKS))

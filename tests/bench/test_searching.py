@@ -6,7 +6,7 @@ import sys
 
 import pytest
 import rate_beside_kernel_tuner as rate
-from measurements_needed import curves_of, describe_arrivals, ratio_after
+from measurements_needed import curves_of, describe_arrivals, ratio_after, typical_count
 from searching.runs import ROOT, Measurement, read_subjects
 
 
@@ -39,6 +39,7 @@ def test_one_lucky_timing_is_no_arrival():
     curves = curves_of(searches, best_us=100)
     assert describe_arrivals(curves["lucky"]) == "3 (3)"
     assert describe_arrivals(curves["slow"]) == "never (1, never, never)"
+    assert [typical_count(curves[name], candidates=50) for name in searches] == [3, 50]
     assert [ratio_after(curves["lucky"], count) for count in (2, 9)] == pytest.approx([1.1, 1.015])
 
 
