@@ -155,12 +155,15 @@ SearchSetup OptimizeJob::make_setup(Compiler& compiler) {
 Foresight OptimizeJob::make_foresight(const std::vector<KernelFile>& starts) const {
   const Graph& graph = plan_->spec.graph;
   if (graph.untraced || plan_->options.no_weights) return {};
-  const auto weights = plan_->weights ? plan_->weights : learn::built_in_weights(cards_.device().arch);
+  const DeviceInfo& device = cards_.device();
+  const bool may_rank = device.emulated && plan_->models.names().empty() && !plan_->task;
+  const auto weights = plan_->weights || !may_rank ? plan_->weights : learn::built_in_weights(device.arch);
   if (!weights) return {};
-  Foresight foresight = learn::foresight_of(weights, graph, cards_.device());
-  if (plan_->models.names().empty() && !plan_->task &&
-      learn::beats_estimate(*weights, graph, cards_.device(), starts))
-    foresight.ranked_by = weights->digest;
+  const bool ranks = may_rank && learn::beats_estimate(*weights, graph, device, starts);
+  // As a mere prior the built-in weights save no measurements, so that use must be asked for.
+  if (!ranks && !plan_->weights) return {};
+  Foresight foresight = learn::foresight_of(weights, graph, device);
+  if (ranks) foresight.ranked_by = weights->digest;
   return foresight;
 }
 

@@ -71,6 +71,8 @@ def test_optimizes_outside_the_checkout(stoker, deliver):
         "batch",
         "--prompts",
         prompts,
+        "--weights",
+        prefix / "share/stoker/weights/sm_90a.json",
         "--json",
     )
     assert run.returncode == 0, run.stderr

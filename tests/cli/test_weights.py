@@ -6,10 +6,9 @@ import sqlite3
 import statistics
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
-from conftest import BUILD
+from conftest import BUILD, ROOT
 
 
 def weights(methods=("one fused pass", "no vectors", "double precision"), **changes):
@@ -82,9 +81,21 @@ def test_the_built_in_weights_rank_an_op_of_a_usual_size_on_hopper(stoker, optio
     assert ("the estimates are the learned model's" in run.stderr) == is_ranked
 
 
+def test_where_they_do_not_rank_the_built_in_weights_guide_only_on_request(stoker):
+    def settings_tried(folder, *options):
+        run = stoker(*f"optimize add.py -o tuned.cu --seed 1 --candidates 8 --run {folder}".split(), *options)
+        assert run.returncode == 0, run.stderr
+        journal = sqlite3.connect(stoker.folder / folder / "journal.sqlite")
+        return journal.execute("SELECT design, knobs FROM candidates ORDER BY id").fetchall()
+
+    usual = settings_tried("usual")
+    assert usual == settings_tried("none", "--no-weights")
+    assert usual != settings_tried("asked", "--weights", ROOT / "weights/sm_90a.json")
+
+
 def test_the_built_in_weights_fit_a_run_that_they_were_trained_on(tmp_path):
     """A change of the features that is not followed by a new training shows here."""
-    folder = Path(__file__).resolve().parents[2] / "weights"
+    folder = ROOT / "weights"
     subprocess.run(["tar", "-xf", folder / "h200-runs.tar.xz", "h200/gemv_int4"], cwd=tmp_path, check=True)
 
     def ask(*arguments):
