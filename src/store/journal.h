@@ -14,6 +14,7 @@ namespace stoker {
 
 inline constexpr const char* kJournalName = "journal.sqlite";  // in a run's folder
 
+// Users keep runs of format 3, so a later one needs a migration, and a dump in tests/data/runs.
 inline constexpr int kJournalVersion = 3;
 
 // The record of a run, in FOLDER/journal.sqlite. A write survives the end of the process, however abrupt,
