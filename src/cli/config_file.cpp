@@ -16,6 +16,9 @@
 namespace stoker {
 namespace {
 
+// Each dot of a key nests a table, and the parser recurses through those with no limit of its own.
+constexpr int kMaxDots = 2000;
+
 namespace fs = std::filesystem;
 
 constexpr const char* kConfigName = "stoker.toml";
@@ -26,6 +29,8 @@ toml::table parse(const Path& path) {
   const std::string text = read_text_file(path);
   if (text.size() > kMaxConfigBytes)
     throw error_at(path.string(), 0, fmt::format("it has more than {} bytes", kMaxConfigBytes));
+  if (std::ranges::count(text, '.') > kMaxDots)
+    throw error_at(path.string(), 0, fmt::format("it has more than {} dots", kMaxDots));
   try {
     return toml::parse(text);
   } catch (const toml::parse_error& error) {

@@ -11,7 +11,7 @@
 
 namespace stoker {
 
-// Real ones have a few hundred bytes. The limit also bounds the nesting, over which the parser recurses.
+// Real ones have a few hundred bytes.
 inline constexpr size_t kMaxConfigBytes = size_t{32} << 10;
 
 struct ConfigEntry {

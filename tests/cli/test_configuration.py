@@ -90,7 +90,8 @@ def test_a_table_is_one_size_and_the_command_line_replaces_all_sizes(stoker):
         ('\ndevice = "tpu"', "2: --device: 'tpu' is not"),
         ('model = "small"', "1: --model, --hint and the other options for a model need --llm"),
         ('run = ""', "1: run: the value is empty"),
-        pytest.param("a." * 16000 + "a = 1", "1: a: no such table", id="deep keys"),
+        pytest.param("a." * 2000 + "a = 1", "1: a: no such table", id="deep keys"),
+        pytest.param("a." * 2001 + "a = 1", " it has more than 2000 dots", id="deeper keys"),
         pytest.param(
             "a = " + "[" * 16000, "1: Error while parsing value: exceeded maximum nested", id="deep lists"
         ),
