@@ -62,24 +62,14 @@ class CheckCommand : public Subcommand {
     else if (results.size() > 1)
       fmt::print("{}\n", check_tally(results));
     if (!junit_.empty()) write_file_atomically(junit_, check_junit(results));
-    emit_for(results);
-    return exit_code_of(results);
+    std::vector<Path> passed;
+    for (const CheckResult& result : results)
+      if (result.verdict.passed()) passed.emplace_back(result.kernel);
+    const ExitCode emitting = emit_beside_each(passed, options_.spec, emitted_);
+    return emitting == ExitCode::Done ? exit_code_of(results) : emitting;
   }
 
  private:
-  // A file that cannot be emitted does not cost the others theirs.
-  void emit_for(const std::vector<CheckResult>& results) const {
-    std::vector<std::string> problems;
-    for (const CheckResult& result : results) {
-      try {
-        if (result.verdict.passed()) emit_beside(result.kernel, options_.spec, emitted_);
-      } catch (const UserError& error) {
-        problems.emplace_back(error.what());
-      }
-    }
-    if (!problems.empty()) throw UserError(join(problems, "\n"));
-  }
-
   std::vector<std::string> paths_;
   std::string junit_;
   EmittedKinds emitted_;

@@ -111,4 +111,20 @@ void emit_beside(const Path& tuned_file, const std::string& spec, const EmittedK
   emit_all(load_subject(tuned_file.string(), spec, {}), tuned_file, kinds);
 }
 
+ExitCode emit_beside_each(const std::vector<Path>& tuned_files, const std::string& spec,
+                          const EmittedKinds& kinds) {
+  ExitCode code = ExitCode::Done;
+  for (const Path& tuned_file : tuned_files) {
+    try {
+      emit_beside(tuned_file, spec, kinds);
+    } catch (const std::runtime_error& error) {
+      fmt::print(stderr, "error: {}\n", printable(error.what()));
+      if (code != ExitCode::BadInput)
+        code =
+            dynamic_cast<const UserError*>(&error) != nullptr ? ExitCode::BadInput : ExitCode::CouldNotTell;
+    }
+  }
+  return code;
+}
+
 }  // namespace stoker

@@ -170,7 +170,7 @@ class OptimizeCommand : public Subcommand {
                                        : std::max(specs * kUsualSeconds, kUsualSecondsWithModel);
   }
 
-  ExitCode conclude(std::vector<JobOutcome> results) const {
+  ExitCode conclude(const std::vector<JobOutcome>& results) const {
     const bool json = options_.shared.json;
     const JobOutcome& first = results.front();
     if (is_dynamic()) {
@@ -182,23 +182,15 @@ class OptimizeCommand : public Subcommand {
     } else {
       tell(first.state.status.ending == Ending::Waiting ? first.error : "error: " + first.error);
     }
-    for (JobOutcome& result : results)
-      if (result.state.best && !is_dynamic()) emit(result);
+    std::vector<Path> tuned;
+    for (const JobOutcome& result : results)
+      if (result.state.best && !is_dynamic()) tuned.emplace_back(result.state.output);
+    const ExitCode emitting = emit_beside_each(tuned, "", options_.emitted);
     if (std::ranges::any_of(results, &JobOutcome::bad_input)) return ExitCode::BadInput;
+    if (emitting != ExitCode::Done) return emitting;
     return std::ranges::all_of(results, [](const JobOutcome& result) { return result.error.empty(); })
                ? ExitCode::Done
                : ExitCode::CouldNotTell;
-  }
-
-  // A spec that has been edited since its search costs no other spec its files.
-  void emit(JobOutcome& result) const {
-    try {
-      emit_beside(result.state.output, "", options_.emitted);
-    } catch (const std::runtime_error& error) {
-      result.error = error.what();
-      result.bad_input |= dynamic_cast<const UserError*>(&error) != nullptr;
-      tell("error: " + result.error);
-    }
   }
 
   // The file is there only if every variant has a kernel.

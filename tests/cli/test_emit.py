@@ -118,6 +118,15 @@ def test_a_file_that_cannot_be_emitted_does_not_cost_the_others_theirs(stoker, t
     assert "#define add_DIM_N 1031\n" in stoker.read("kernels/add.h")
 
 
+def test_nor_does_one_whose_module_cannot_be_written(stoker, tuned):
+    longest = f"kernels/{'a' * 252}.cu"
+    stoker.write(longest, stoker.read(tuned))
+    run = stoker("check", longest, tuned, "--emit", "torch")
+    assert run.returncode == 3
+    assert "_torch.py: cannot write it" in run.stderr
+    assert (stoker.folder / "kernels/add_torch.py").is_file()
+
+
 def test_a_file_of_the_users_is_never_replaced(stoker, tuned):
     stoker.write("kernels/add.h", "// mine\n")
     assert "kernels/add.h is there" in stoker.refusal("check", tuned, "--emit", "header")
