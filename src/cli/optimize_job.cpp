@@ -157,9 +157,9 @@ Foresight OptimizeJob::make_foresight(const std::vector<KernelFile>& starts) con
   if (graph.untraced || plan_->options.no_weights) return {};
   const DeviceInfo& device = cards_.device();
   const bool may_rank = device.emulated && plan_->models.names().empty() && !plan_->task;
-  const auto weights = plan_->weights || !may_rank ? plan_->weights : learn::built_in_weights(device.arch);
-  if (!weights) return {};
-  const bool ranks = may_rank && learn::beats_estimate(*weights, graph, device, starts);
+  std::shared_ptr<const learn::Weights> weights = plan_->weights;
+  if (!weights && may_rank) weights = learn::built_in_weights(device.arch);
+  const bool ranks = weights && may_rank && learn::beats_estimate(*weights, graph, device, starts);
   // As a mere prior the built-in weights save no measurements, so that use must be asked for.
   if (!ranks && !plan_->weights) return {};
   Foresight foresight = learn::foresight_of(weights, graph, device);
